@@ -1,0 +1,3 @@
+from streamw2v.cli import main
+
+main()

@@ -1,0 +1,195 @@
+"""One typed schema for YAML files, `--set` and the library's keywords."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar, get_args
+
+from pydantic import Field, ValidationError, model_validator
+
+from streamw2v.config.base import Section
+from streamw2v.config.cluster import ClusterConfig as ClusterConfig
+from streamw2v.config.daemon import LogConfig as LogConfig
+from streamw2v.config.daemon import SnapshotConfig as SnapshotConfig
+from streamw2v.config.graph import GRAPH_MODEL_DEFAULTS
+from streamw2v.config.graph import GraphConfig as GraphConfig
+from streamw2v.config.http import HttpConfig as HttpConfig
+from streamw2v.config.input import FilesConfig as FilesConfig
+from streamw2v.config.input import InputConfig as InputConfig
+from streamw2v.config.kafka import FeedConfig as FeedConfig
+from streamw2v.config.kafka import KafkaConfig as KafkaConfig
+from streamw2v.config.model import ModelConfig as ModelConfig
+from streamw2v.config.sessions import SESSION_MODEL_DEFAULTS
+from streamw2v.config.sessions import SessionsConfig as SessionsConfig
+from streamw2v.errors import ConfigError
+
+Kind = Literal["words", "graph", "sessions"]
+
+
+class SourceConfig(Section):
+    kafka: KafkaConfig | None = None
+    files: FilesConfig | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.kafka is None) == (self.files is None):
+            raise ValueError("give exactly one of kafka and files")
+        return self
+
+
+class Settings(Section):
+    """What a model is and how it reads records. Snapshots keep these, so they hold no secret."""
+
+    input: InputConfig = Field(default_factory=InputConfig)
+    model: ModelConfig = Field(default_factory=ModelConfig)
+    graph: GraphConfig = Field(default_factory=GraphConfig)
+    sessions: SessionsConfig = Field(default_factory=SessionsConfig)
+
+    @property
+    def kind(self) -> Kind:
+        return (
+            "graph"
+            if self.input.format == "edges"
+            else "sessions"
+            if self.input.format == "events"
+            else "words"
+        )
+
+    def stored(self) -> dict[str, Any]:
+        """All values as JSON, but for the thread count, which belongs to the machine."""
+        return self.model_dump(
+            mode="json", include=set(Settings.model_fields), exclude={"model": {"workers"}}
+        )
+
+    def resolved(self, stored: Mapping[str, Any] | None = None) -> "Settings":
+        """Fill in what the user left unset: from the model being continued, or the format's defaults."""
+        defaults = {"graph": GRAPH_MODEL_DEFAULTS, "sessions": SESSION_MODEL_DEFAULTS}.get(self.kind, {})
+        given = self.model_dump(include=set(Settings.model_fields), exclude_unset=True)
+        return validate(Settings, _merge(stored or {"model": defaults}, given))
+
+
+class Config(Settings):
+    """A whole config file."""
+
+    model_dir: Path | None = None
+    """The folder that holds the model's snapshots."""
+    source: SourceConfig | None = None
+    snapshot: SnapshotConfig = Field(default_factory=SnapshotConfig)
+    http: HttpConfig | None = None
+    feed: FeedConfig | None = None
+    cluster: ClusterConfig = Field(default_factory=ClusterConfig)
+    log: LogConfig = Field(default_factory=LogConfig)
+
+
+def load_config(path: Path | None, overrides: Iterable[str] = (), flags: Mapping[str, Any] = {}) -> Config:
+    """Read a YAML file, then lay `KEY=VALUE` overrides and dotted `flags` that are not None over it."""
+    tree = _expand(_parse_yaml(path.read_bytes(), str(path)) or {}) if path else {}
+    if not isinstance(tree, dict):
+        raise ConfigError(f"{path} must hold settings as `key: value` lines")
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals:
+            raise ConfigError(f"--set {key} lacks a value: write --set {key}=VALUE")
+        tree = _merge(tree, _nest(key.strip(), _expand(_parse_yaml(text, f"--set {key}"))))
+    for key, value in flags.items():
+        if value is not None:
+            tree = _merge(tree, _nest(key, value))
+    return validate(Config, tree)
+
+
+def settings_from_keywords(keywords: Mapping[str, Any], *sections: str) -> Settings:
+    """Sort the library's flat keywords into the first of `sections` that knows each."""
+    known = {
+        key.partition(".")[2]: key
+        for s in reversed(sections)
+        for key in _keys(Settings)
+        if key.startswith(f"{s}.")
+    }
+    tree: dict[str, Any] = {}
+    for name, value in keywords.items():
+        if name not in known:
+            raise ConfigError(_unknown(name, known))
+        tree = _merge(tree, _nest(known[name], value))
+    return validate(Settings, tree)
+
+
+S = TypeVar("S", bound=Section)
+
+
+def validate(schema: type[S], tree: Mapping[str, Any]) -> S:
+    try:
+        return schema.model_validate(tree)
+    except ValidationError as error:
+        # A misspelt key also shows up as a missing one, and the misspelling is the cause.
+        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        key = ".".join(map(str, problem["loc"]))
+        keys = _keys(schema)
+        if problem["type"] == "extra_forbidden":
+            raise ConfigError(_unknown(key, keys)) from None
+        key = max((k for k in keys if f"{key}.".startswith(f"{k}.")), key=len, default=key)
+        reasons = [p["msg"] for p in error.errors() if ".".join(map(str, p["loc"])).startswith(key)]
+        reason = ", or ".join(
+            r.removeprefix("Value error, ").replace("Input should", "should") for r in reasons
+        )
+        raise ConfigError(f"{key}: {reason}") from None
+
+
+def _keys(schema: type[Section]) -> list[str]:
+    """The dotted names of all sections and settings."""
+    keys = []
+    for name, field in schema.model_fields.items():
+        keys.append(name)
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, Section):
+                keys += [f"{name}.{key}" for key in _keys(kind)]
+    return keys
+
+
+def _unknown(key: str, known: Iterable[str]) -> str:
+    known = list(known)
+    misplaced = [name for name in known if name.rpartition(".")[2] == key.rpartition(".")[2]]
+    nearest = misplaced or get_close_matches(key, known, n=1, cutoff=0)
+    return f"unknown setting {key}: did you mean {nearest[0]}?"
+
+
+def _parse_yaml(text: str | bytes, origin: str) -> Any:
+    import yaml
+
+    try:
+        return yaml.load(text, yaml.SafeLoader)
+    except yaml.YAMLError as error:
+        # The error's own text quotes the line, which may hold a password.
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "save it as UTF-8")
+        raise ConfigError(
+            f"{origin}{f' line {mark.line + 1}' if mark else ''} is not valid YAML: {problem}"
+        ) from None
+
+
+def _expand(value: Any) -> Any:
+    """Replace each `${VAR}` with the environment's value."""
+
+    def lookup(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise ConfigError(f"the config uses ${{{match[1]}}}: set that environment variable")
+        return os.environ[match[1]]
+
+    if isinstance(value, dict):
+        return {key: _expand(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_expand(item) for item in value]
+    return re.sub(r"\$\{(\w+)\}", lookup, value) if isinstance(value, str) else value
+
+
+def _nest(key: str, value: Any) -> dict[str, Any]:
+    head, _, rest = key.partition(".")
+    return {head: _nest(rest, value) if rest else value}
+
+
+def _merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        both = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = _merge(merged[key], value) if both else value
+    return merged

@@ -1,0 +1,40 @@
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from streamw2v.config.base import Count, Duration, Section
+
+
+class ModelConfig(Section):
+    vector_size: Annotated[Count, Field(le=4096)] = 100
+    """Numbers in a vector. Fixed for a model's life."""
+    window: Annotated[Count, Field(le=1000)] = 5
+    """The farthest that a context token lies from its centre."""
+    negative: Annotated[Count, Field(le=1000)] = 5
+    """Noise tokens drawn for each window."""
+    sample: Annotated[float, Field(ge=0, lt=1)] = 1e-3
+    """Tokens with a larger share of the stream than this are thinned out; 0 keeps all."""
+    ns_exponent: Annotated[float, Field(ge=-2, le=2)] = 0.75
+    """Noise tokens are drawn in proportion to their count to this power."""
+    min_count: Count = 5
+    """Sightings before a token is published. It is trained from the first."""
+    max_vocab_size: Annotated[Count, Field(ge=2, le=1 << 30)] = 1_000_000
+    """The most tokens held, published or not. It can be raised later."""
+    workers: Annotated[Count, Field(le=1024)] | None = None
+    """Training threads; by default one for each CPU. With 1, results repeat bit for bit."""
+    seed: Annotated[int, Field(ge=0, lt=1 << 63)] = 1
+    """Seeds all random choices."""
+    alpha: Annotated[float, Field(gt=0)] = 0.8
+    """The learning rate. A token's step is this over the root of its summed squared errors (AdaGrad)."""
+    min_alpha: Annotated[float, Field(ge=0)] = 0.005
+    """The floor under every step, so that learning never stops."""
+    init_scale: Annotated[float, Field(gt=0, le=100)] = 15.0
+    """A new vector's numbers are uniform within this over `vector_size`."""
+    half_life: Count | Literal["auto", "off"] = "auto"
+    """Tokens of stream after which a sighting counts half; `auto` is 50 times `max_vocab_size`."""
+    expire_after: Duration | None = None
+    """Remove tokens that have not been seen for this long."""
+    replay: Annotated[float, Field(ge=0, le=100)] | Literal["auto"] = "auto"
+    """Past tokens rehearsed for each new one; `auto` rehearses only while the daemon is idle."""
+    replay_size: Count = 20_000_000
+    """The most past tokens kept for rehearsal, at four bytes each."""

@@ -1,0 +1,1 @@
+"""All numba code: plain functions over arrays. The classes that own those arrays live above."""
