@@ -2,16 +2,33 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from streamw2v.config.base import Section
+from streamw2v.config.base import Count, Duration, Section
 
 # Where graphs want other `model` settings than text does.
-GRAPH_MODEL_DEFAULTS: dict[str, Any] = {"vector_size": 128, "min_count": 1}
+GRAPH_MODEL_DEFAULTS: dict[str, Any] = {
+    "vector_size": 128,
+    "min_count": 1,
+    "sample": 0,
+    "alpha": 0.2,
+    "min_alpha": 0.001,
+    "init_scale": 0.5,
+}
+
+Bias = Annotated[float, Field(ge=0.01, le=100)]
 
 
 class GraphConfig(Section):
     directed: bool = False
     """Whether an edge leads one way only. Fixed for a model's life."""
-    p: Annotated[float, Field(gt=0)] = 1.0
-    """node2vec's return parameter."""
-    q: Annotated[float, Field(gt=0)] = 1.0
-    """node2vec's in-out parameter."""
+    weighted: bool = True
+    """Whether walks follow weights, to which each repeat of an edge adds. Fixed for a model's life."""
+    expire_after: Duration | None = None
+    """Delete edges unseen for this long in event time. It can be changed later, but not added or removed."""
+    p: Bias = 1.0
+    """node2vec's return parameter: a walk steps straight back with odds of 1/p."""
+    q: Bias = 1.0
+    """node2vec's in-out parameter: a walk moves away from the node before with odds of 1/q."""
+    walk_length: Annotated[Count, Field(ge=3, le=10_000)] = 21
+    """The most nodes in a walk, rounded up to an odd number. A walk through an edge has one more."""
+    effort: Annotated[float, Field(gt=0, le=100)] = 1.0
+    """Scales the number of walks that each change earns, and with it the time that training takes."""

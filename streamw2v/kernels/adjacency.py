@@ -1,0 +1,87 @@
+"""A graph over vocabulary slots: each edge is a cell in the neighbour table of either end."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamw2v.kernels.jit import helper
+from streamw2v.kernels.neighbours import Neighbours, assign, capacity_for, find, strength
+
+OUT, IN = 0, 1
+
+TALLY = np.dtype([("nodes", "i8"), ("edges", "i8"), ("wanted", "i8")])
+CHANGE = np.dtype([("ends", "i4", 2), ("shares", "f4", 2), ("degrees", "i4", 2), ("weight", "f4")])
+"""An edge's new weight, with each end's new degree and the share of its summed weights that changed."""
+
+
+class Adjacency(NamedTuple):
+    store: Neighbours
+    sides: int  # tables for each node: two if edges are directed, or one that serves for both
+    live: NDArray[np.int32]  # begins with the nodes that have an edge, in no order
+    ranks: NDArray[np.int32]  # where each of them is in `live`
+    tally: NDArray[Any]  # one TALLY; `wanted` is the room in cells that the last change lacked
+
+
+@helper
+def table_of(graph: Adjacency, node: int, side: int) -> Any:
+    return graph.store.tables[node * graph.sides + side * (graph.sides - 1)]
+
+
+@helper
+def degree(graph: Adjacency, node: int) -> int:
+    return table_of(graph, node, OUT).size + (graph.sides - 1) * table_of(graph, node, IN).size  # type: ignore[no-any-return]
+
+
+@helper
+def weight_of(graph: Adjacency, src: int, dst: int) -> float:
+    cell = find(graph.store.cells, table_of(graph, src, OUT), dst)
+    return graph.store.cells[cell].weight if cell >= 0 else 0.0
+
+
+@helper
+def time_of(graph: Adjacency, src: int, dst: int) -> float:
+    """The time of an edge that exists. One cell has it rounded to float32 and the other has the remainder."""
+    time = 0.0
+    for side in (OUT, IN):
+        time += graph.store.stamps[find(graph.store.cells, table_of(graph, src, side), dst)]
+        src, dst = dst, src
+    return time
+
+
+@helper
+def _enrol(graph: Adjacency, node: int, was_live: bool) -> None:
+    tally = graph.tally[0]
+    if not was_live:
+        graph.live[tally.nodes], graph.ranks[node] = node, tally.nodes
+        tally.nodes += 1
+    elif degree(graph, node) == 0:
+        tally.nodes -= 1
+        last = graph.live[tally.nodes]
+        graph.live[graph.ranks[node]], graph.ranks[last] = last, graph.ranks[node]
+
+
+@helper
+def set_edge(graph: Adjacency, change: Any, old: float, time: float) -> bool:
+    """Take an edge from weight `old` to `change.weight` and fill in the rest, unless cells are short."""
+    store, tally = graph.store, graph.tally[0]
+    growth = (change.weight > 0) - (old > 0)
+    tally.wanted = 0
+    for side in (OUT, IN):
+        table = table_of(graph, change.ends[side], side)
+        capacity = capacity_for(table, table.size + growth)
+        tally.wanted += capacity if capacity != table.capacity else 0
+    if store.used[0] + tally.wanted > len(store.cells):
+        return False
+    tally.edges += growth
+    for side in (OUT, IN):
+        node = change.ends[side]
+        was_live = degree(graph, node) > 0
+        total = max(change.weight - old, 0.0)
+        for own in range(graph.sides):
+            total += strength(store, table_of(graph, node, own))
+        assign(store, table_of(graph, node, side), change.ends[1 - side], change.weight, time)
+        time -= np.float32(time)  # type: ignore[assignment]
+        _enrol(graph, node, was_live)
+        change.shares[side], change.degrees[side] = abs(change.weight - old) / total, degree(graph, node)
+    return True
