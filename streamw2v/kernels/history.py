@@ -1,0 +1,38 @@
+"""Past tokens in four bytes each: the slot plus one, then a bit that marks the end of a sequence."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamw2v.batch import Ids, Offsets
+from streamw2v.kernels.jit import kernel
+from streamw2v.kernels.vocabulary import Slots
+
+Codes = NDArray[np.uint32]
+
+
+@kernel
+def recall(
+    codes: Codes,
+    origin: int,
+    starts: Offsets,
+    span: int,
+    newest: int,
+    slots: Slots,
+    ids: Ids,
+    offsets: Offsets,
+) -> int:
+    """Turn `span` codes from each stream position in `starts` into sequences, and return how many.
+
+    Position p is `codes[(p - origin) % codes.size]`, up to `newest`. A token from before its slot's birth becomes -1.
+    """
+    size = sequences = offsets[0] = 0
+    for start in starts:
+        at, end = (start - origin) % codes.size, min(start + span, newest)
+        for position in range(start, end):
+            slot = np.int32(codes[at] >> 1) - 1
+            ids[size] = slot if slots[max(slot, 0)].born <= position else -1
+            size += 1
+            offsets[sequences + 1] = size
+            sequences += (codes[at] & 1 == 1) | (position == end - 1)
+            at = at + 1 if at + 1 < codes.size else 0
+    return sequences

@@ -1,0 +1,288 @@
+"""What every kind of model shares: its parts, its counters, and the way in and out of a snapshot."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from streamw2v.batch import Batch, Decoded, Floats, Ids, Offsets, Positions, Reject, Spans
+from streamw2v.config import Kind, Settings, settings_from_keywords
+from streamw2v.errors import ConfigError
+from streamw2v.model.noise import Noise
+from streamw2v.model.parts import Part, State, copy_of
+from streamw2v.model.trainer import Trainer
+from streamw2v.model.vocabulary import Vocabulary, packed_tokens
+from streamw2v.model.weights import Weights
+from streamw2v.snapshots import Snapshot, Store, open_snapshot
+
+if TYPE_CHECKING:
+    from streamw2v.model.live import LiveVectors
+
+
+class Published(NamedTuple):
+    """The tokens seen `min_count` times, most frequent first."""
+
+    slots: Ids
+    tokens: Spans
+    counts: Offsets
+    vectors: Floats
+
+
+class StreamingModel(ABC):
+    """One thread feeds a model. Any thread may query it."""
+
+    kind: ClassVar[Kind]
+    sections: ClassVar[tuple[str, ...]] = ("model", "input")  # where keywords are looked up
+    implied: ClassVar[Mapping[str, Any]] = {}  # keywords that go without saying for the class
+
+    def __init__(self, settings: Settings | None = None, /, **keywords: Any) -> None:
+        self.settings = (settings or self._settings_from(keywords)).resolved()
+        if self.settings.kind != self.kind:
+            raise ConfigError(f"{type(self).__name__} cannot learn the format {self.settings.input.format}")
+        config = self.settings.model
+        self.vocabulary = Vocabulary(config.max_vocab_size)
+        self.noise = Noise(config.max_vocab_size, config.ns_exponent)
+        self.weights = Weights(config)
+        self.trainer = Trainer(config, self.vocabulary, self.noise, self.weights)
+        self.parts: dict[str, Part] = {
+            "vocabulary": self.vocabulary,
+            "noise": self.noise,
+            "weights": self.weights,
+        }
+        self.lock = threading.RLock()
+        self.positions: Positions = {}
+        self.records = self.tokens = self.evictions = self.version = 0
+        self.rejected: Counter[str] = Counter()
+        self._seeds = 0
+
+    @abstractmethod
+    def decode(self, batch: Batch) -> Decoded:
+        """Parse a batch. This changes nothing."""
+
+    @abstractmethod
+    def absorb(self, decoded: Any) -> Sequence[Reject]:
+        """Count what `decode` returned and start training on it. Returns any further rejects."""
+
+    def learn(self, decoded: Decoded) -> Sequence[Reject]:
+        """Take in a batch with its positions. Training may go on until `finish`. Returns all its rejects."""
+        rejects = [*decoded.rejects, *self.absorb(decoded)]
+        self.records += decoded.accepted
+        for reject in rejects:
+            self.rejected[reject.cause] += 1
+        for key, position in decoded.batch.positions.items():
+            self.positions[key] = position
+            if position is None:
+                del self.positions[key]
+        self.version += 1
+        return rejects
+
+    def finish(self) -> None:
+        """Wait until all that has been taken in is trained."""
+        self.trainer.finish()
+
+    def expect_idle_time(self) -> None:  # noqa: B027
+        """Hear that `idle` will be called whenever the stream is quiet."""
+
+    def idle(self) -> bool:
+        """Do a moment of work that can wait. False means that there is none."""
+        return False
+
+    def end_of_input(self) -> None:  # noqa: B027
+        """Learn whatever was waiting for more records."""
+
+    def remember(self) -> None:  # noqa: B027
+        """Keep what `epoch` needs of the records from here on."""
+
+    @abstractmethod
+    def epoch(self) -> Iterator[float]:
+        """Make a further pass, counting nothing again, and yield the share that is done as it goes."""
+
+    def split(self, text: str) -> list[str]:
+        """The tokens of a query."""
+        return text.split()
+
+    @property
+    def loss(self) -> float | None:
+        """The loss of a pair in the latest batch, before that was learned."""
+        return self.trainer.loss
+
+    def next_seed(self) -> int:
+        """A seed that a resumed model would give too. The 2**16 numbers after it are unused."""
+        self._seeds += 1
+        return (self.settings.model.seed * 0x9E3779B97F4A7C15 + (self._seeds << 16)) % (1 << 62)
+
+    # Slots
+
+    def admit(self, tokens: Spans, ids: Ids, first: int = 0) -> int:
+        """Write the slots of the tokens from `first` on into `ids`, starting new ones, and counting nothing.
+
+        Forgotten tokens get -1. Returns the index reached, short of the end only if the vocabulary is full.
+        """
+        with self.lock:
+            reached, admitted = self.vocabulary.intern(tokens, ids, first, self.tokens)
+            if len(admitted):
+                self.start(admitted)
+        return reached
+
+    def start(self, slots: Ids) -> None:
+        """Set up the slots of tokens that have just been admitted."""
+        self.weights.start(slots, self.vocabulary.digests(slots))
+
+    def release(self, slots: Ids) -> None:
+        """Free some distinct, held slots, and wipe all that is tied to them. It scans the noise table."""
+        self.finish()
+        with self.lock:
+            for part in reversed(self.parts.values()):
+                part.wipe(slots)
+            self.version += 1
+
+    def forget(self, tokens: Iterable[str | int]) -> None:
+        """Erase tokens, and keep them out from now on."""
+        spans = _spans([tokens] if isinstance(tokens, str) else tokens)
+        with self.lock:
+            self.vocabulary.ban(spans)
+            slots = np.unique(self.vocabulary.find(spans))
+            self.erase(slots[slots >= 0])
+
+    def erase(self, slots: Ids) -> None:
+        """Release slots so that no trace of their tokens is left."""
+        self.release(slots)
+
+    # Queries
+
+    @cached_property
+    def wv(self) -> "LiveVectors":
+        """The published vectors, always as they are now."""
+        from streamw2v.model.live import LiveVectors
+
+        return LiveVectors(self)
+
+    def lookup(self, tokens: Iterable[str | int]) -> Ids:
+        """Each token's slot if it is published, or else -1."""
+        with self.lock:
+            slots = self.vocabulary.find(_spans(tokens))
+            slots[self.vocabulary.slots["count"][slots] < self.settings.model.min_count] = -1
+        return slots
+
+    def vectors_at(self, slots: Ids) -> Floats:
+        return self.weights.vectors(np.ascontiguousarray(slots, np.int32), self.weights.state())
+
+    def published(self) -> Published:
+        with self.lock:
+            weights = self.weights.state()
+            slots, tokens, counts = self._ranked(self.vocabulary.state())
+        return Published(slots, tokens, counts, self.weights.vectors(slots, weights))
+
+    def _ranked(self, vocabulary: State) -> tuple[Ids, Spans, Offsets]:
+        counts = vocabulary["slots"]["count"]
+        slots = np.flatnonzero(counts >= self.settings.model.min_count).astype(np.int32)
+        slots = slots[np.argsort(-counts[slots], kind="stable")]
+        return slots, packed_tokens(vocabulary["slots"], vocabulary["text"], slots), counts[slots]
+
+    # Snapshots
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Add a snapshot to a model folder."""
+        with Store(Path(folder)) as store:
+            store.write(self.capture(copy=False)())
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str], **keywords: Any) -> Self:
+        """Go on from a model folder's current snapshot. Keywords replace the settings stored there."""
+        return cls.restore(
+            open_snapshot(Path(folder), verify=True), cls._settings_from(keywords, implied=False)
+        )
+
+    def summary(self) -> dict[str, Any]:
+        """What `streamw2v info` tells of the model."""
+        return {
+            "kind": self.kind,
+            "records": self.records,
+            "tokens": self.tokens,
+            "vocabulary": len(self.vocabulary),
+            "evictions": self.evictions,
+            "rejected": self.rejected.total(),
+            "rejected_by_cause": dict(self.rejected),
+            "positions": self.positions,
+            "settings": self.settings.stored(),
+        }
+
+    def fixed(self) -> dict[str, Any]:
+        """The choices that cannot change in a model's life, by the names that users know."""
+        return {"model.vector_size": self.settings.model.vector_size}
+
+    def capture(self, copy: bool) -> Callable[[], Snapshot]:
+        """Finish training and take hold of the state. Any thread can then make the snapshot from it.
+
+        Without `copy`, the model must rest until that snapshot is written.
+        """
+        self.finish()
+        keep = copy_of if copy else np.ascontiguousarray
+        states = {
+            name: {
+                key: keep(v) if isinstance(v, np.ndarray) else deepcopy(v) for key, v in part.state().items()
+            }
+            for name, part in self.parts.items()
+        }
+        states["model"] = {"seeds": self._seeds, "fixed": self.fixed()}
+        return partial(self._snapshot, deepcopy(self.summary()), states)
+
+    def _snapshot(self, summary: dict[str, Any], states: Mapping[str, State]) -> Snapshot:
+        if not self.weights.sound(states["weights"]):
+            raise self.trainer.divergence()
+        slots, tokens, counts = self._ranked(states["vocabulary"])
+        arrays = {
+            "vectors": self.weights.vectors(slots, states["weights"]),
+            "tokens": tokens.data,
+            "token_offsets": np.append(tokens.starts, len(tokens.data)),
+            "counts": counts,
+        }
+        values: dict[str, Any] = {}
+        for name, state in states.items():
+            for key, value in state.items():
+                (arrays if isinstance(value, np.ndarray) else values)[f"{name}.{key}"] = value
+        return Snapshot(summary | {"published": len(slots), "state": values}, arrays)
+
+    @classmethod
+    def restore(cls, snapshot: Snapshot, settings: Settings | None = None) -> Self:
+        """Go on from a snapshot. What `settings` has set explicitly replaces what is stored."""
+        meta = snapshot.meta
+        settings = (settings or Settings()).resolved(meta["settings"])
+        if not meta["kind"] == settings.kind == cls.kind:
+            wanted = settings.kind if settings.kind != meta["kind"] else cls.kind
+            raise ConfigError(
+                f"this is a model of kind {meta['kind']}, not {wanted}: use another model folder"
+            )
+        states: dict[str, dict[str, Any]] = {}
+        for dotted, value in {**snapshot.arrays, **meta["state"]}.items():
+            name, _, key = dotted.partition(".")
+            states.setdefault(name, {})[key] = value
+        model = cls(settings)
+        for name, now in model.fixed().items():
+            if (before := states["model"]["fixed"].get(name, now)) != now:
+                raise ConfigError(
+                    f"this model has {name} {before} and cannot go on with {now}: keep {before}, or start a new model"
+                )
+        for name, part in model.parts.items():
+            if name in states:
+                part.restore(states[name])
+        model.records, model.tokens, model.evictions = meta["records"], meta["tokens"], meta["evictions"]
+        model.rejected.update(meta["rejected_by_cause"])
+        model.positions = deepcopy(meta["positions"])
+        model._seeds = states["model"]["seeds"]
+        return model
+
+    @classmethod
+    def _settings_from(cls, keywords: Mapping[str, Any], implied: bool = True) -> Settings:
+        return settings_from_keywords({**(cls.implied if implied else {}), **keywords}, *cls.sections)
+
+
+def _spans(tokens: Iterable[str | int]) -> Spans:
+    return Spans.of([str(token).encode(errors="surrogatepass") for token in tokens])

@@ -1,0 +1,105 @@
+"""Incremental skip-gram over sequences of tokens, whatever they were decoded from."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from streamw2v.batch import Ids, Offsets, Sequences, Spans
+from streamw2v.config import Settings
+from streamw2v.model.base import StreamingModel
+from streamw2v.model.counts import Counts
+from streamw2v.model.history import History, Spool
+
+_IDLE_REPLAYS = 4  # rehearsals of each token, at most, under `replay: auto`
+_PIECE = 1 << 16  # tokens that a worker rehearses at a time
+
+
+class SequenceModel(StreamingModel):
+    """Counts online, evicts, trains and rehearses. Subclasses say where the sequences come from."""
+
+    def __init__(self, settings: Settings | None = None, /, **keywords: Any) -> None:
+        super().__init__(settings, **keywords)
+        config = self.settings.model
+        self.counts = Counts(config, self.vocabulary, self.noise)
+        self.history = History(config.replay_size, self.vocabulary)
+        self.parts["counts"] = self.counts
+        if config.replay:
+            self.parts["history"] = self.history
+        self._has_idle_time = False
+        self._spool: Spool | None = None
+
+    def learn_sequences(self, tokens: Spans, offsets: Offsets) -> None:
+        """Count some tokens, and start training on the sequences that `offsets` divides them into."""
+        if not tokens.size:
+            return
+        position, seed = self.tokens, self.next_seed()
+        sequences = Sequences(self.count(tokens), offsets)
+        self.trainer.measure(sequences, seed)
+        self.trainer.train(sequences, self.counts.threshold, seed)
+        if self._spool:
+            self._spool.append(sequences)
+        replay = self.settings.model.replay
+        if replay == "auto":
+            if self._has_idle_time or len(self.history):
+                self.history.append(sequences, position)
+                owed = self.history.owed + _IDLE_REPLAYS * tokens.size
+                self.history.owed = min(owed, _IDLE_REPLAYS * len(self.history))
+        elif replay:
+            self.history.append(sequences, position)
+            self.history.owed += replay * tokens.size
+            while self._rehearse():
+                pass
+
+    def count(self, tokens: Spans) -> Ids:
+        """Count tokens and give their slots, with -1 for those that were not admitted or have left again."""
+        ids, done, evictions = np.empty(tokens.size, np.int32), 0, self.evictions
+        self.counts.tick()
+        with self.lock:
+            while done < tokens.size:
+                reached = self.admit(tokens, ids, done)
+                self.counts.add(ids[done:reached], self.next_seed())
+                done = reached
+                leaving = self.counts.least() if done < tokens.size else self.counts.expired()
+                if leaving is not None and len(leaving):
+                    self.release(leaving)
+                    self.evictions += len(leaving)
+        if self.evictions > evictions:
+            ids[self.vocabulary.slots["born"][ids] > self.tokens + np.arange(len(ids))] = -1
+        self.tokens += len(ids)
+        return ids
+
+    def start(self, slots: Ids) -> None:
+        super().start(slots)
+        self.counts.welcome(slots)
+
+    def erase(self, slots: Ids) -> None:
+        super().erase(slots)
+        self.history.erase(slots)
+
+    def expect_idle_time(self) -> None:
+        self._has_idle_time = True
+
+    def idle(self) -> bool:
+        return self._rehearse()
+
+    def remember(self) -> None:
+        self._spool = Spool(self.tokens, self.vocabulary)
+
+    def epoch(self) -> Iterator[float]:
+        if self._spool:
+            for sequences, done in self._spool.shuffled(_PIECE * self.trainer.workers, self.next_seed()):
+                self._train_again(sequences)
+                yield done
+        self.finish()
+
+    def _rehearse(self) -> bool:
+        tokens = min(int(self.history.owed), _PIECE * self.trainer.workers)
+        if tokens:
+            self.history.owed -= tokens
+            self._train_again(self.history.sample(tokens, self.next_seed()))
+        return tokens > 0
+
+    def _train_again(self, sequences: Sequences) -> None:
+        self.trainer.train(sequences, self.counts.threshold, self.next_seed())
+        self.version += 1

@@ -1,0 +1,100 @@
+"""Runs the SGNS kernel over sequences, on a pool of threads."""
+
+import os
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from streamw2v.batch import Ids, Sequences
+from streamw2v.config import ModelConfig
+from streamw2v.errors import DivergedError
+from streamw2v.kernels import sgns
+from streamw2v.kernels.vocabulary import thin
+from streamw2v.kernels.weights import loss
+from streamw2v.model.noise import Noise
+from streamw2v.model.vocabulary import Vocabulary
+from streamw2v.model.weights import Weights
+
+_SMALLEST_JOB = 1 << 12  # tokens; fewer are not worth a hand-over
+_LARGEST_JOB = 1 << 17  # so that a signal never waits long
+_LOSS_SAMPLES = 256
+_WORST_LOSS = 50  # for each score in a pair's loss; an untrained model has 0.7
+
+
+class Trainer:
+    """With one worker, each job runs at once on the calling thread, so results repeat bit for bit."""
+
+    def __init__(self, config: ModelConfig, vocabulary: Vocabulary, noise: Noise, weights: Weights) -> None:
+        self.workers = config.workers or _cpus()
+        self.rule = sgns.Rule(config.window, config.negative, config.alpha, config.min_alpha)
+        self.loss: float | None = None
+        self._vocabulary, self._noise, self._weights = vocabulary, noise, weights
+        self._pool = ThreadPoolExecutor(self.workers, "trainer")
+        self._jobs: deque[Future[None]] = deque()
+
+    def train(self, sequences: Sequences, threshold: float, seed: int) -> None:
+        """Start training. Tokens heavier than `threshold` are thinned out; 0 keeps all."""
+        ids, offsets = sequences
+        if len(ids) < 2 * _SMALLEST_JOB:
+            self.run(sequences, threshold, seed)
+            return
+        jobs = max(min(self.workers, len(ids) // _SMALLEST_JOB), -(-len(ids) // _LARGEST_JOB))
+        cuts = np.arange(jobs + 1) * len(ids) // jobs
+        starts = offsets[offsets.searchsorted(cuts, "right") - 1]
+        cuts = np.where(cuts - starts < _SMALLEST_JOB, starts, cuts)  # only a very long sequence is cut
+        for job, (low, high) in enumerate(pairwise(cuts)):
+            within = offsets[offsets.searchsorted(low, "right") - 1 : offsets.searchsorted(high) + 1]
+            self.submit(partial(self.run, Sequences(ids[low:high], within - low), threshold, seed + job))
+
+    def submit(self, job: Callable[[], None]) -> None:
+        """Have a worker call `job`, after waiting for those that are too far ahead."""
+        if self.workers == 1:
+            job()
+            return
+        self._jobs.append(self._pool.submit(job))
+        while len(self._jobs) > 3 * self.workers:
+            self._jobs.popleft().result()
+
+    def run(self, sequences: Sequences, threshold: float, seed: int, noise: Ids | None = None) -> None:
+        """Train on the calling thread. `noise`, in random order, stands in for the noise table."""
+        weights, noise = self._weights, self._noise.table if noise is None else noise
+        ids, offsets = np.empty(len(sequences.ids) + 1, np.int32), np.empty_like(sequences.offsets)
+        ids = ids[: thin(self._vocabulary.slots, *sequences, threshold or 1e150, ~seed, ids, offsets)]
+        if len(noise):
+            sgns.learn(
+                weights.layout, weights.inputs, ids, weights.outputs, ids, offsets, noise, self.rule, seed
+            )
+
+    def measure(self, sequences: Sequences, seed: int, noise: Ids | None = None) -> None:
+        """Score a sample of some sequences before they are learned."""
+        weights, noise = self._weights, self._noise.table if noise is None else noise
+        negative = self.rule.negative
+        samples = min(len(sequences.ids) // 8 + 1, _LOSS_SAMPLES)
+        if not (len(noise) and len(sequences.ids)):
+            return
+        value = loss(
+            weights.layout, weights.inputs, weights.outputs, *sequences, noise, negative, samples, seed
+        )
+        if not value < _WORST_LOSS * (negative + 1):
+            raise self.divergence()
+        if value >= 0:
+            self.loss = value
+
+    def divergence(self) -> DivergedError:
+        return DivergedError(
+            f"training has diverged: lower model.alpha (now {self.rule.alpha}) "
+            f"or model.min_alpha (now {self.rule.min_alpha})"
+        )
+
+    def finish(self) -> None:
+        while self._jobs:
+            self._jobs[0].result()
+            self._jobs.popleft()
+
+
+def _cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,58 @@
+"""The two matrices of skip-gram, and the vectors that are published from them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamw2v.batch import Floats, Ids
+from streamw2v.config import ModelConfig
+from streamw2v.kernels import weights as kernels
+from streamw2v.kernels.rows import Layout
+from streamw2v.model.parts import State, reserve
+
+FIRST_ENERGY = 5.0
+MATURITY = 1e9
+_LONGEST = 1000
+
+
+class Weights:
+    """An input and an output row for each slot: the vector, then statistics (see `kernels.sgns`)."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        self._config = config
+        self.layout = Layout(config.vector_size, config.negative)
+        self.inputs: Floats = reserve((config.max_vocab_size, self.layout.stride), np.float32)
+        self.outputs: Floats = reserve(self.inputs.shape, np.float32)
+        self._used = 0
+
+    def start(self, slots: Ids, digests: NDArray[np.uint64]) -> None:
+        """Give new tokens their first vectors, which depend only on the token and the seed."""
+        config = self._config
+        reach = config.init_scale / config.vector_size
+        kernels.start(
+            self.inputs, self.outputs, slots, digests, config.seed, config.vector_size, reach, FIRST_ENERGY
+        )
+        self._used = max(self._used, int(slots.max()) + 1)
+
+    def vectors(self, slots: Ids, state: State) -> Floats:
+        """What is published for some slots, from the rows in a `state`."""
+        vectors = np.empty((len(slots), self._config.vector_size), np.float32)
+        kernels.blend(state["inputs"], state["outputs"], slots, MATURITY, vectors)
+        return vectors
+
+    def sound(self, state: State) -> bool:
+        """Whether the rows in a `state` are finite, and short enough to have come from learning."""
+        for rows in (state["inputs"], state["outputs"]):
+            vectors = rows[:, : self._config.vector_size]
+            if not np.einsum("ij,ij->i", vectors, vectors).max(initial=0) < _LONGEST**2:
+                return False
+        return True
+
+    def wipe(self, slots: Ids) -> None:
+        self.inputs[slots] = self.outputs[slots] = 0
+
+    def state(self) -> State:
+        return {"inputs": self.inputs[: self._used], "outputs": self.outputs[: self._used]}
+
+    def restore(self, state: State) -> None:
+        self._used = len(state["inputs"])
+        self.inputs[: self._used], self.outputs[: self._used] = state["inputs"], state["outputs"]
