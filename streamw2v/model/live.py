@@ -1,0 +1,47 @@
+"""`model.wv`: the vectors of a model that goes on learning."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from streamw2v.vectors import Found, Table, Vectors
+
+if TYPE_CHECKING:
+    from streamw2v.model import Published, StreamingModel
+
+
+class LiveVectors(Vectors):
+    """A view, not a copy. Looking a token up costs the same at any size of model.
+
+    A search, `len` and the lists of all tokens need a table, which is copied again if the model has
+    changed. Without `auto_refresh` it is copied only by `refresh`, so its owner can bound the cost.
+    """
+
+    def __init__(self, model: "StreamingModel", auto_refresh: bool = True) -> None:
+        self._model = model
+        self._auto_refresh = auto_refresh
+        self._version: int | None = None
+        self.min_count = model.settings.model.min_count
+        self.vector_size = model.settings.model.vector_size
+
+    def find(self, tokens: Sequence[str]) -> Found:
+        slots = self._model.lookup(tokens)
+        known = slots >= 0
+        return Found(known, self._model.vectors_at(slots[known]))
+
+    @property
+    def table(self) -> Table:
+        if self._version is None or (self._auto_refresh and self.outdated):
+            self.refresh()
+        return self._table
+
+    @property
+    def outdated(self) -> bool:
+        return self._version != self._model.version
+
+    def refresh(self) -> "Published":
+        """Copy the table. Searches on other threads use the old one until the new one is whole."""
+        version = self._model.version  # read first, so that a change during the copy is not missed
+        published = self._model.published()
+        self._table = Table(published.tokens, published.vectors, published.counts)
+        self._version = version
+        return published
