@@ -1,0 +1,97 @@
+"""HTTP answers from the model that is being trained."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Event, Thread
+
+from threadpoolctl import threadpool_limits
+
+from streamw2v.config import HttpConfig
+from streamw2v.model import StreamingModel
+from streamw2v.model.live import LiveVectors
+from streamw2v.server.activity import Activity
+from streamw2v.server.backend import Info, Monitor
+from streamw2v.server.listener import listen
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.2
+_SETTLE_SECONDS = 3.0  # a batch is still being trained for a while after the model's version has risen
+# The share of one core spent on copying the searched table, if the last copy has been used and if not.
+_SHARE_IN_USE = 0.05
+_SHARE_UNUSED = 0.005
+
+
+@contextmanager
+def serve_live(config: HttpConfig, model: StreamingModel, monitor: Monitor) -> Iterator[str]:
+    """Serve `model` while the caller trains it, and yield the URL."""
+    backend, stop = LiveBackend(model, monitor), Event()
+    follower = Thread(target=backend.follow, args=(stop,), name="follow", daemon=True)
+    # BLAS's own threads spin after each search, on the cores that training needs.
+    with threadpool_limits(1, "blas"), listen(config, backend) as url:
+        follower.start()
+        try:
+            yield url
+        finally:
+            stop.set()
+            follower.join()
+
+
+class LiveBackend:
+    """A token's own vector comes straight from the model. Its neighbours come from a recent copy."""
+
+    def __init__(self, model: StreamingModel, monitor: Monitor) -> None:
+        self.monitor = monitor
+        self.activity = Activity(from_empty=not len(model.vocabulary))
+        self.split = model.split
+        self._model = model
+        self._vectors = LiveVectors(model, auto_refresh=False)
+        self._in_use = False
+        self._version: int | None = None
+        self._changed_at = self._copied_at = self._copy_seconds = 0.0
+
+    def vectors(self) -> LiveVectors:
+        self._in_use = True
+        return self._vectors
+
+    def info(self) -> Info:
+        model = self._model
+        return Info(
+            role="daemon",
+            kind=model.kind,
+            vector_size=self._vectors.vector_size,
+            records=model.records,
+            tokens=model.tokens,
+            published=len(self.vectors()),
+            rejected=model.rejected.total(),
+        )
+
+    def follow(self, stop: Event) -> None:
+        """Keep the searched table and the dashboard's history current."""
+        model, counted_at = self._model, 0.0
+        while not stop.wait(_TICK_SECONDS):
+            try:
+                if time.monotonic() - counted_at >= 1:
+                    counted_at, lag = time.monotonic(), self.monitor.lag()
+                    self.activity.count(time.time(), model.tokens, model.records, lag and lag[0], model.loss)
+                self._copy_if_due()
+            except Exception:  # or answers would grow stale for ever, in silence
+                log.exception("Cannot refresh the vectors that queries search")
+                stop.wait(10)
+
+    def _copy_if_due(self) -> None:
+        now = time.monotonic()
+        if self._version != self._model.version:
+            self._version, self._changed_at = self._model.version, now
+        pause = self._copy_seconds / (_SHARE_IN_USE if self._in_use else _SHARE_UNUSED)
+        if self._copied_at > self._changed_at + _SETTLE_SECONDS or now < self._copied_at + pause:
+            return
+        started = time.thread_time()
+        self._in_use = False
+        self._vectors.refresh()
+        self.activity.observe(self._vectors.table)
+        # The first copy also loads or compiles its kernels, which says nothing of the next one's cost.
+        self._copy_seconds = time.thread_time() - started if self._copied_at else 0.0
+        self._copied_at = now

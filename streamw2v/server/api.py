@@ -1,0 +1,157 @@
+"""The queries under /v1."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Self
+
+import numpy as np
+import orjson
+from fastapi import APIRouter, HTTPException, Query, Response
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from streamw2v.errors import InputError
+from streamw2v.server.backend import Backend, Info
+from streamw2v.vectors import Vectors
+
+MAX_TOPN = 1000
+MAX_TOKENS = 10_000
+MAX_TERMS = 100
+
+Token = Annotated[str, Field(min_length=1)]
+TopN = Annotated[int, Field(ge=1, le=MAX_TOPN, description="How many neighbours to return.")]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class TokensQuery(Body):
+    tokens: Annotated[list[Token], Field(max_length=MAX_TOKENS)]
+
+
+class VectorQuery(Body):
+    vector: list[float]
+    topn: TopN = 10
+
+
+class RecordQuery(Body):
+    text: Annotated[Token | None, Field(description="Split as the model's input is.")] = None
+    tokens: Annotated[list[Token] | None, Field(max_length=MAX_TOKENS, description="Kept as they are.")] = (
+        None
+    )
+    topn: Annotated[
+        int, Field(ge=0, le=MAX_TOPN, description="Neighbours to add, other than its own tokens.")
+    ] = 0
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if (self.text is None) == (self.tokens is None):
+            raise ValueError("give exactly one of text and tokens")
+        return self
+
+
+class Neighbour(BaseModel):
+    token: str
+    similarity: float
+
+
+class TokenVector(BaseModel):
+    token: str
+    vector: list[float]
+
+
+class TokenVectors(BaseModel):
+    vectors: dict[str, list[float]]
+    unknown: list[str]
+
+
+class RecordVector(BaseModel):
+    vector: list[float]
+    unknown: list[str]
+    neighbours: list[Neighbour]
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+def answer(content: Any) -> Response:
+    """Skip FastAPI's check of each number, which would hold the GIL that training needs."""
+    return Response(orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY), media_type="application/json")
+
+
+def known_tokens(vectors: Vectors, tokens: list[str]) -> tuple[list[str], list[str]]:
+    """Those that have a vector, with their repeats, and the others."""
+    if len(tokens) > MAX_TOKENS:
+        raise InputError(f"the text has {len(tokens)} tokens: send at most {MAX_TOKENS}")
+    unknown = dict.fromkeys(token for token in dict.fromkeys(tokens) if token not in vectors)
+    return [token for token in tokens if token not in unknown], list(unknown)
+
+
+def query_routes(backend: Backend) -> APIRouter:
+    router = APIRouter(
+        prefix="/v1",
+        responses={
+            404: {"model": Problem, "description": "A token has no vector."},
+            422: {"model": Problem, "description": "The request is malformed or past a limit."},
+        },
+    )
+
+    @router.get("/similar", response_model=list[Neighbour])
+    def similar(token: Annotated[list[Token], Query(max_length=MAX_TERMS)], topn: TopN = 10) -> Response:
+        """The tokens nearest to a token by cosine, or to the mean of several if `token` is repeated."""
+        return answer(_neighbours(backend.vectors().most_similar(token, topn=topn)))
+
+    @router.get("/analogy", response_model=list[Neighbour])
+    def analogy(
+        positive: Annotated[list[Token], Query(max_length=MAX_TERMS)],
+        negative: Annotated[list[Token], Query(max_length=MAX_TERMS, default_factory=list)],
+        topn: TopN = 10,
+    ) -> Response:
+        """The tokens nearest to a sum: `positive=king&positive=woman&negative=man`."""
+        return answer(_neighbours(backend.vectors().most_similar(positive, negative, topn=topn)))
+
+    @router.get("/vector", response_model=TokenVector)
+    def vector(token: Token) -> Response:
+        """One token's vector."""
+        return answer({"token": token, "vector": backend.vectors()[token]})
+
+    @router.post("/vectors", response_model=TokenVectors)
+    def vectors(query: TokensQuery) -> Response:
+        """Many tokens' vectors. Tokens that have none are listed, and are no error."""
+        vectors = backend.vectors()
+        known, unknown = known_tokens(vectors, query.tokens)
+        return answer({"vectors": dict(zip(known, vectors[known], strict=True)), "unknown": unknown})
+
+    @router.post("/neighbours", response_model=list[Neighbour])
+    def neighbours(query: VectorQuery) -> Response:
+        """The tokens nearest to a vector."""
+        vectors, vector = backend.vectors(), np.array(query.vector)
+        if len(vector) != vectors.vector_size or not vector.any():
+            raise InputError(f"vector: send {vectors.vector_size} numbers that are not all zero")
+        vector /= np.abs(vector).max()  # only the direction counts, and this one fits in float32
+        return answer(_neighbours(vectors.similar_by_vector(vector, topn=query.topn)))
+
+    @router.post("/embed", response_model=RecordVector)
+    def embed(query: RecordQuery) -> Response:
+        """The vector of a text or a click session: the mean of its known tokens' unit vectors."""
+        vectors = backend.vectors()
+        known, unknown = known_tokens(
+            vectors, backend.split(query.text) if query.text else query.tokens or []
+        )
+        if not known:
+            raise HTTPException(404, "none of the tokens has a vector")
+        nearest = vectors.most_similar(known, topn=query.topn) if query.topn else []
+        return answer(
+            {"vector": vectors.get_mean_vector(known), "unknown": unknown, "neighbours": _neighbours(nearest)}
+        )
+
+    @router.get("/info")
+    def info() -> Info:
+        """The model's kind and size, and how much it has read."""
+        return backend.info()
+
+    return router
+
+
+def _neighbours(pairs: Iterable[tuple[str, float]]) -> list[dict[str, Any]]:
+    return [{"token": token, "similarity": round(similarity, 6)} for token, similarity in pairs]

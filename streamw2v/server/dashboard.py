@@ -1,0 +1,78 @@
+"""The dashboard's files, and the two routes that feed it. They are no part of the API."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+from fastapi import APIRouter, HTTPException, Response
+
+from streamw2v.batch import Floats
+from streamw2v.server.api import Token, answer, known_tokens
+from streamw2v.server.backend import Backend
+from streamw2v.vectors import unit
+
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_NEIGHBOURS = 24
+_EXAMPLE_ROW = 400  # frequent enough to be well learned, and past the function words
+
+
+def dashboard_routes(backend: Backend) -> APIRouter:
+    router = APIRouter(include_in_schema=False)
+    folder = Path(__file__).with_name("static")
+    files = {path.name: path.read_bytes() for path in folder.iterdir() if path.suffix in _TYPES}
+
+    @router.get("/static/{name}")
+    async def static(name: str) -> Response:
+        if name not in files:
+            raise HTTPException(404)
+        return Response(files[name], media_type=_TYPES[Path(name).suffix])
+
+    @router.get("/")
+    async def page() -> Response:
+        return await static("index.html")
+
+    @router.get("/dashboard/activity")
+    def activity(since: float = 0) -> Response:
+        vectors, monitor = backend.vectors(), backend.monitor
+        table, lag = vectors.table, monitor.lag()
+        return answer(
+            {
+                "time": time.time(),
+                "info": backend.info(),
+                "problem": monitor.health() or monitor.readiness(),
+                "lag_unit": lag and lag[1],
+                "points": backend.activity.points(since),
+                "arrivals": backend.activity.arrivals(vectors),
+                "moves": backend.activity.moves(vectors),
+                "example": table.tokens.at(min(_EXAMPLE_ROW, len(table) // 2)).decode()
+                if len(table)
+                else None,
+            }
+        )
+
+    @router.get("/dashboard/map")
+    def neighbourhood(query: Token) -> Response:
+        """What was typed, as a token or else as a text, then its neighbours, each with a place on a plane."""
+        vectors = backend.vectors()
+        known, _ = known_tokens(vectors, [query] if query in vectors else backend.split(query))
+        nearest = vectors.most_similar(known or [query], topn=_NEIGHBOURS)
+        present, rows = vectors.find([token for token, _ in nearest])
+        named = [(" ".join(known), 1.0), *(nearest[at] for at in np.flatnonzero(present))]
+        rows = unit(np.vstack([vectors.get_mean_vector(known), rows]))
+        links = np.where(np.tri(len(rows), k=-1), rows @ rows.T, -np.inf).argmax(
+            axis=1
+        )  # the nearest before it
+        return answer(
+            [
+                {"token": token, "similarity": similarity, "x": x, "y": y, "link": link}
+                for (token, similarity), (x, y), link in zip(named, _plane(rows), links, strict=True)
+            ]
+        )
+
+    return router
+
+
+def _plane(rows: Floats) -> Floats:
+    """The first two principal components."""
+    left, lengths, _ = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
+    return np.pad(left * lengths, ((0, 0), (0, 1)))[:, :2]
