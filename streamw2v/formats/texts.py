@@ -1,0 +1,76 @@
+"""Texts on their way to becoming tokens."""
+
+import unicodedata
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from streamw2v.batch import Bytes, Offsets, Spans, offsets_of
+from streamw2v.formats.characters import TABLE, learn_page
+from streamw2v.kernels.masks import BLOCK
+from streamw2v.kernels.verdicts import GOOD, NOT_NFC, UNSEGMENTED
+from streamw2v.kernels.words import spell, split
+
+
+class Texts(NamedTuple):
+    """One text for each record, with the rule that splits it and the verdict so far, from `kernels.verdicts`."""
+
+    spans: Spans
+    rules: Bytes
+    verdicts: Bytes
+
+    @classmethod
+    def of(cls, texts: list[bytes], rules: bytes | bytearray | Bytes) -> Self:
+        return cls(Spans.of(texts), np.frombuffer(bytearray(rules), np.uint8), np.zeros(len(texts), np.uint8))
+
+    def room(self, growth: int = 1) -> tuple[Bytes, Offsets]:
+        """A buffer for a kernel to rewrite the texts into, and an array for their bounds in it."""
+        size = growth * len(self.spans.data) + self.spans.size + 2 * BLOCK
+        return np.empty(size, np.uint8), np.zeros(self.spans.size + 1, np.int64)
+
+    def rewritten(self, out: Bytes, bounds: Offsets) -> Self:
+        return self._replace(spans=Spans.over(out[: bounds[-1] + BLOCK], bounds[:-1], bounds[1:]))
+
+    def tokenize(self, keep_unsegmented: bool = False) -> tuple[Spans, Offsets, int]:
+        """The tokens of the good texts, where each text's begin, and the longest one's size. Updates the verdicts."""
+        spelled, bounds = self._spell()
+        if np.count_nonzero(self.verdicts):
+            spelled, bounds = self._normalize(spelled, bounds)
+            for record in () if keep_unsegmented else np.flatnonzero(self.verdicts == UNSEGMENTED):
+                spelled[bounds[record] : bounds[record + 1]] = 0
+        size = int(bounds[-1])
+        room = size - np.count_nonzero(spelled[:size]) + BLOCK  # a zero follows each token
+        starts, ends, offsets = np.empty(room, np.int64), np.empty(room, np.int64), np.empty_like(bounds)
+        longest = split(spelled, bounds, starts, ends, offsets)
+        spelled.flags.writeable = False
+        count = offsets[-1]
+        return Spans(spelled, starts[:count], ends[:count]), offsets, longest
+
+    def _spell(self) -> tuple[Bytes, Offsets]:
+        out, bounds = self.room(growth=2)
+        record = 0
+        while True:
+            record, unknown = spell(*self.spans, self.rules, self.verdicts, TABLE, out, bounds, record)
+            if unknown < 0:
+                return out, bounds
+            learn_page(unknown)
+
+    def _normalize(self, spelled: Bytes, bounds: Offsets) -> tuple[Bytes, Offsets]:
+        """Spell again the few texts that NFC may change, and put the results in their places."""
+        which = np.flatnonzero(self.verdicts == NOT_NFC)
+        if not len(which):
+            return spelled, bounds
+        normal = [unicodedata.normalize("NFC", text).encode() for text in self.spans.take(which).strings()]
+        again = self.of(normal, self.rules[which])
+        respelled, new_bounds = again._spell()
+        self.verdicts[which] = np.where(again.verdicts == NOT_NFC, GOOD, again.verdicts)
+
+        old, new, pieces, copied = spelled.data, respelled.data, [], 0
+        places = (bounds[which], bounds[which + 1], new_bounds[:-1], new_bounds[1:])
+        for start, end, new_start, new_end in np.transpose(places).tolist():
+            pieces += [old[copied:start], new[new_start:new_end]]
+            copied = end
+        pieces.append(old[copied : bounds[-1] + BLOCK])
+        sizes = np.diff(bounds)
+        sizes[which] = np.diff(new_bounds)
+        return np.frombuffer(bytearray().join(pieces), np.uint8), offsets_of(sizes)

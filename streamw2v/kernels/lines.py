@@ -1,0 +1,68 @@
+"""Finding the records in a file's bytes. A line ends at LF, CRLF or CR."""
+
+from streamw2v.batch import Bytes, Offsets
+from streamw2v.kernels.jit import helper, kernel
+from streamw2v.kernels.masks import find
+
+LF, CR, SPACE, QUOTE = b'\n\r "'
+COMMA, SEMICOLON, TAB, BAR = DELIMITERS = b",;\t|"
+
+
+@kernel
+def find_records(data: Bytes, quoted: bool, final: bool, starts: Offsets, ends: Offsets) -> tuple[int, int]:
+    """Write the bounds of each whole record. Returns their number, and where the first unfinished one begins.
+
+    If `quoted`, line breaks in quoted CSV fields end no record. If `final`, no more bytes will follow.
+    """
+    count = at = 0
+    while at < len(data):
+        if at + 2 < len(data) and data[at] == 0xEF and data[at + 1] == 0xBB and data[at + 2] == 0xBF:
+            start = at + 3  # joining files leaves a BOM on later lines too
+        else:
+            start = at
+        end = _row_end(data, start, final) if quoted else find(data, start, len(data), LF, CR, 0)
+        if end == len(data) or (end + 1 == len(data) and data[end] == CR and not final):
+            break
+        starts[count], ends[count] = start, end
+        count += 1
+        at = end + (2 if data[end] == CR and end + 1 < len(data) and data[end + 1] == LF else 1)
+    return count, at
+
+
+@helper
+def closing_quote(data: Bytes, at: int, end: int) -> int:
+    """The index of the first quote from `at` on that is not doubled, or `end`."""
+    while True:
+        at = find(data, at, end, QUOTE, QUOTE, 0)
+        if at + 1 >= end or data[at + 1] != QUOTE:
+            return at
+        at += 2
+
+
+@helper
+def _row_end(data: Bytes, start: int, final: bool) -> int:
+    """A quote counts only if it opens a field and its partner closes one, so a stray one swallows no rows."""
+    at = start
+    while True:
+        at = find(data, at, len(data), QUOTE, QUOTE, CR + 1)
+        if at == len(data) or data[at] == LF or data[at] == CR:
+            return at
+        if data[at] == QUOTE and _at_field_edge(data, at - 1, start - 1, -1):
+            close = closing_quote(data, at + 1, len(data))
+            if close + 1 >= len(data) and not final:
+                return len(data)
+            if close < len(data) and _at_field_edge(data, close + 1, len(data), 1):
+                at = close
+        at += 1
+
+
+@helper
+def _at_field_edge(data: Bytes, at: int, stop: int, step: int) -> bool:
+    while at != stop and data[at] == SPACE:
+        at += step
+    return at == stop or is_delimiter(data[at]) or data[at] == LF or data[at] == CR
+
+
+@helper
+def is_delimiter(byte: int) -> bool:
+    return (byte == COMMA) | (byte == SEMICOLON) | (byte == TAB) | (byte == BAR)

@@ -1,0 +1,17 @@
+"""Where records come from: files, pipes and Kafka."""
+
+from streamw2v.batch import Positions
+from streamw2v.config import InputConfig, SourceConfig
+from streamw2v.sources.base import Source as Source
+
+
+def open_source(source: SourceConfig, input: InputConfig, positions: Positions) -> Source:
+    """Open the configured source at `positions`, which come from a snapshot and are empty for a new model."""
+    if source.files:
+        from streamw2v.sources.files import FileSource
+
+        return FileSource(source.files, input, positions)
+    from streamw2v.sources.kafka import KafkaSource
+
+    assert source.kafka
+    return KafkaSource(source.kafka, input, positions)

@@ -1,0 +1,136 @@
+"""Cutting a stream into batches of records."""
+
+import codecs
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from crc32c import crc32c
+
+from streamw2v.batch import MAX_RECORD_BYTES, Batch, Reject, Spans
+from streamw2v.config.input import Format
+from streamw2v.kernels.lines import CR, find_records
+from streamw2v.sources.base import BATCH_BYTES
+from streamw2v.sources.streams import Stream
+
+HEAD_BYTES = 1 << 16
+
+# Where a very long line may be cut, best first. The records of other formats cannot be.
+_GAPS = {"tokens": [b" ", b"\t"], "text": [gap.encode() for gap in " \t。，,."]}
+_OVERSIZED = Reject(
+    0,
+    "oversized_record",
+    f"over {MAX_RECORD_BYTES >> 20} MB without a break: split it, or check input.format",
+)
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A place in a stream, after all that has been handed out."""
+
+    offset: int = 0
+    checksum: int = 0  # of all bytes before it
+    lines: int = 0  # whole records before it
+    mid_line: bool = False  # a part of the present line has been handed out
+    loose: int = 0  # bytes of a last token or record that only the end of the file ended
+    skipping: bool = False  # it is within an oversized record
+
+
+def whole_records(data: bytes, quoted: bool, final: bool) -> tuple[Spans, int]:
+    """The records that have a line end, and the size of them all."""
+    view = np.frombuffer(data, np.uint8)
+    room = np.count_nonzero(view <= CR)
+    starts, ends = np.empty(room, np.int64), np.empty(room, np.int64)
+    count, size = find_records(view, quoted, final, starts, ends)
+    return Spans.over(data, starts[:count], ends[:count]), size
+
+
+class RecordReader:
+    """Each batch is a function of the mark and of the bytes after it, so a resumed run gets the same ones."""
+
+    def __init__(
+        self, stream: Stream, format: Format, origin: str, mark: Mark, head: bytes = b"", loose: bytes = b""
+    ) -> None:
+        """`stream` stands at `mark`. `head` is how it begins, and `loose` is the `mark.loose` bytes before it."""
+        self.origin, self.mark, self.head = origin, mark, head
+        self.drained = False  # no further batch can be made until the stream has more
+        self._stream, self._loose, self._buffer = stream, loose, b""
+        self._quoted, self._gaps = format == "csv", _GAPS.get(format, [])
+        self._break = re.compile(b"|".join(map(re.escape, [b"\n", b"\r", *self._gaps])))
+
+    @property
+    def waiting(self) -> int:
+        """Bytes of an unfinished line."""
+        return len(self._buffer)
+
+    def read(self, ended: Callable[[], bool]) -> Batch | None:
+        """The next batch, or None if there is none yet. `ended` tells whether a stream that ran dry is over."""
+        window = BATCH_BYTES
+        while True:
+            wanted = window - len(self._buffer)
+            if wanted > 0:
+                self._buffer += self._stream.read(wanted)
+            self.drained = len(self._buffer) < window
+            batch = self._cut(self._buffer[:window], final=self.drained and ended())
+            if batch or self.drained:
+                return batch
+            window = min(4 * window, MAX_RECORD_BYTES + 2)
+
+    def _cut(self, data: bytes, final: bool) -> Batch | None:
+        if not data:
+            return None
+        if self.mark.skipping:
+            found = self._break.search(data)
+            self.drained &= not found
+            return self._hand_out(
+                Spans.of([b""]), found.start() if found else len(data), 0, skipping=not found
+            )
+
+        # A last line without a line end was taken for whole. If it has grown, its cut token or record comes again.
+        again = b"" if self._break.match(data) else self._loose
+        data = again + data if again else data
+        full = len(data) >= MAX_RECORD_BYTES + 2
+        records, size = whole_records(data + b"\n" if final else data, self._quoted, final or full)
+        if final:
+            rest = b"" if data.endswith((b"\n", b"\r")) else data[records.starts[-1] :]
+            if data.endswith(b"\n"):
+                records = records.take(slice(-1))
+            loose = rest[self._after_last_gap(rest) :]
+            return self._hand_out(records, len(data) - len(again), records.size - bool(rest), loose)
+        if size:
+            return self._hand_out(records, size - len(again), records.size)
+        if len(data) >= BATCH_BYTES and (size := self._after_last_gap(data)):
+            piece = Spans.of([data[:size].removeprefix(codecs.BOM_UTF8)])
+            return self._hand_out(piece, size - len(again), 0)
+        if full:
+            batch = self._hand_out(Spans.of([b""]), len(data) - len(again) - 1, 0, skipping=True)
+            return replace(batch, rejects=[_OVERSIZED])
+        return None
+
+    def _after_last_gap(self, data: bytes) -> int:
+        return next((at + len(gap) for gap in self._gaps if (at := data.rfind(gap)) >= 0), 0)
+
+    def _hand_out(
+        self, records: Spans, size: int, lines: int, loose: bytes = b"", skipping: bool = False
+    ) -> Batch:
+        before, taken = self.mark, memoryview(self._buffer)[:size]
+        self._buffer, self._loose = self._buffer[size:], loose
+        if len(self.head) < HEAD_BYTES:
+            self.head += taken[: HEAD_BYTES - len(self.head)]
+        checksum = crc32c(taken, before.checksum)
+        self.mark = Mark(
+            before.offset + size, checksum, before.lines + lines, records.size > lines, len(loose), skipping
+        )
+        place = f"{self.origin or 'standard input'} {'row' if self._quoted else 'line'}"
+        head = self.head.removeprefix(codecs.BOM_UTF8)
+        if len(self.head) == HEAD_BYTES:
+            head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1] or head
+        return Batch(
+            records,
+            lambda record: f"{place} {before.lines + record + 1}",
+            origin=self.origin,
+            head=head,
+            first_line=before.lines,
+            continues=before.mid_line and bool(self._gaps),
+        )
