@@ -1,10 +1,11 @@
-"""The `streamw2v` command. Each subcommand is the click command of its own name in the module of that name."""
+"""The `streamw2v` command. Each subcommand is the click command of its name, in the module of that name."""
 
 import sys
 from importlib import import_module
 
 import click
 
+from streamw2v.cli.options import set_up_logging
 from streamw2v.errors import Streamw2vError
 
 _COMMANDS = (
@@ -42,6 +43,7 @@ class _LazyGroup(click.Group):
 @click.version_option(package_name="streamw2v")
 def streamw2v() -> None:
     """Keep word and node embeddings fresh from endless streams."""
+    set_up_logging()
 
 
 def main() -> None:

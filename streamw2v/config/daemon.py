@@ -12,6 +12,11 @@ class SnapshotConfig(Section):
     """An fsspec URL that each snapshot is copied to."""
 
 
+class RejectsConfig(Section):
+    stop_after: Count | Literal["never"] = 20_000
+    """Stop after this many rejected records with hardly a good one among them; `never` passes any input."""
+
+
 class LogConfig(Section):
     format: Literal["plain", "json"] = "plain"
     """How log lines are written to standard error."""

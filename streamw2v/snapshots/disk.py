@@ -47,9 +47,10 @@ def write_file(path: Path, *parts: bytes | memoryview) -> Checksum:
     return {"bytes": sum(map(len, parts)), "crc32c": crc}
 
 
-def replace_file(path: Path, content: bytes) -> None:
+def replace_file(path: Path, content: bytes, mode: int = 0o666) -> None:
     """After a crash, the file holds all of its old content or all of the new."""
     aside = path.with_name(f"{path.name}.partial")
+    aside.touch(mode)
     write_file(aside, content)
     aside.replace(path)
     sync(path.parent)

@@ -52,6 +52,13 @@ def read_pointer(folder: Path) -> Pointer:
     return Pointer(max(numbers, default=0), numbers)
 
 
+def kept_snapshots(folder: Path) -> list[Path]:
+    """Their folders, oldest first. One snapshot's own folder stands for itself."""
+    if (folder / MANIFEST).exists():
+        return [folder]
+    return [folder / snapshot_name(number) for number in read_pointer(folder).kept]
+
+
 def has_snapshot(folder: str | os.PathLike[str]) -> bool:
     folder = Path(folder)
     return (folder / POINTER).exists() or (folder / MANIFEST).exists() or bool(numbers_on_disk(folder))

@@ -73,6 +73,8 @@ class Store:
             return None
         snapshot = open_snapshot(self.folder, verify=True)
         self.pointer = self.pointer._replace(current=snapshot.number)
+        if not (self.folder / POINTER).exists():  # the first write was killed just before it was made
+            self._publish(self.pointer)
         return snapshot
 
     def write(self, snapshot: Snapshot) -> int:
@@ -135,7 +137,10 @@ class Store:
         """Delete all that the pointer on disk does not name: old snapshots, and what a failure left."""
         shutil.rmtree(self.folder / _ASIDE, ignore_errors=True)
         for number in set(numbers_on_disk(self.folder)) - set(read_pointer(self.folder).kept):
-            shutil.rmtree(self.path(number), ignore_errors=True)
+            try:
+                shutil.rmtree(self.path(number))
+            except OSError as error:
+                log.error("Cannot delete %s, which is no longer needed: %s", self.path(number), error)
 
     def _refuse_other_content(self) -> None:
         if self.folder.is_file():

@@ -1,0 +1,123 @@
+"""The files that keep rejected records, one JSON object a line."""
+
+import json
+import logging
+import os
+import re
+import time
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+from streamw2v.batch import Batch, Reject
+from streamw2v.snapshots.disk import replace_file, sync
+
+log = logging.getLogger(__name__)
+
+FILE_BYTES = 16 << 20
+RECORD_BYTES = 16 << 10
+_PRIVATE = 0o600  # they hold raw records
+
+
+class DeadLetters:
+    """Entry `n` is a model's n-th reject, so a snapshot's total tells which entries it covers."""
+
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / "rejected.jsonl"
+        self.causes: Counter[str] = Counter()  # ahead of the model's own while batches are held back
+        self._older = folder / "rejected.1.jsonl"
+        self._causes_told: set[str] = set()
+        self._failing = False
+
+    def rewind(self, counted: Counter[str]) -> None:
+        """Drop the entries that a model has not `counted`, whose records are about to be read again."""
+        self.causes = counted.copy()
+        for path in self._files():
+            content = path.read_bytes()
+            end = len(content)
+            while end:
+                start = content.rfind(b"\n", 0, end - 1) + 1
+                entry = _parse(content[start:end])
+                if entry and entry["n"] <= counted.total():
+                    break
+                end = start
+            os.truncate(path, end)
+
+    def add(self, batch: Batch, rejects: Sequence[Reject]) -> None:
+        """Keep these records, and warn of the first of each cause. A full disk does not stop training."""
+        if not rejects:
+            return
+        for record, cause, detail in rejects:
+            if cause not in self._causes_told:
+                self._causes_told.add(cause)
+                log.warning("Rejected %s: %s. Such records go to %s", batch.locate(record), detail, self.path)
+        first = self.causes.total() + 1
+        self.causes.update(reject.cause for reject in rejects)
+        try:
+            self._append([_line(_entry(n, batch, reject)) for n, reject in enumerate(rejects, first)])
+            self._failing = False
+        except OSError as error:
+            if not self._failing:
+                log.error("Rejected records are counted but not kept, until this is mended: %s", error)
+            self._failing = True
+
+    def flush(self) -> None:
+        """Make all entries durable. Any thread may call it."""
+        for path in self._files():
+            with suppress(FileNotFoundError):  # rotated just now
+                sync(path)
+
+    def erase(self, tokens: Sequence[str]) -> None:
+        """Remove the text of every record that could hold one of `tokens`, and keep its position and cause.
+
+        They could not be parsed, so only a token's ASCII letters and digits are sure to look the same.
+        """
+        skeletons = [re.findall("[a-z0-9]+", token.lower()) for token in tokens]
+        for path in self._files():
+            entries = list(filter(None, map(_parse, path.read_bytes().splitlines(keepends=True))))
+            for entry in entries:
+                text = f"{entry['record']} {entry['detail']}".replace("\0", "").lower()
+                if any(all(part in text for part in skeleton) for skeleton in skeletons):
+                    entry.update(record=None, detail="erased by `streamw2v forget`")
+            replace_file(path, b"".join(map(_line, entries)), _PRIVATE)
+
+    def _append(self, lines: list[bytes]) -> None:
+        while lines:
+            with open(self.path, "ab", opener=lambda name, flags: os.open(name, flags, _PRIVATE)) as file:
+                fitting = bisect_right(list(accumulate(map(len, lines))), FILE_BYTES - file.tell())
+                file.writelines(lines[:fitting])
+            lines = lines[fitting:]
+            if lines:
+                self.path.replace(self._older)
+
+    def _files(self) -> Iterator[Path]:
+        return filter(Path.is_file, (self._older, self.path))
+
+
+def _entry(n: int, batch: Batch, reject: Reject) -> dict[str, Any]:
+    record = batch.records.at(reject.record)
+    return {
+        "n": n,
+        "time": int(time.time()),
+        "position": batch.locate(reject.record),
+        "cause": reject.cause,
+        "detail": reject.detail,
+        "record": record[:RECORD_BYTES].decode(errors="backslashreplace"),
+        "truncated": len(record) > RECORD_BYTES,
+    }
+
+
+def _line(entry: dict[str, Any]) -> bytes:
+    return json.dumps(entry, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+
+
+def _parse(line: bytes) -> dict[str, Any] | None:
+    """None for a line that a crash or a full disk cut short."""
+    try:
+        return dict(json.loads(line)) if line.endswith(b"\n") else None
+    except ValueError:
+        return None

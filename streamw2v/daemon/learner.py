@@ -1,0 +1,106 @@
+"""The part of the loop that reads and learns."""
+
+import time
+from collections.abc import Iterable
+from typing import Protocol
+
+from streamw2v.batch import Decoded, Positions
+from streamw2v.config import Config
+from streamw2v.daemon.dead_letters import DeadLetters
+from streamw2v.daemon.screen import Screen
+from streamw2v.model import StreamingModel
+from streamw2v.sources import open_source
+from streamw2v.sources.base import SourceStatus
+
+_WAIT = 0.25  # seconds that an idle daemon may take to see a signal
+_LULL = 1.0  # seconds without a batch after which reported lag is no backlog: a half-written line, an outage
+
+
+class Learner(Protocol):
+    """Feeds a model. Between steps, the model and its positions agree, so a snapshot may be taken."""
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether a finite input has been learned to its end."""
+
+    @property
+    def intact(self) -> bool:
+        """False if an error has left the model part of the way through a batch, unfit to be saved."""
+
+    def step(self, *, spare_work: bool) -> None:
+        """Learn what has arrived, or else wait a moment or do some spare work."""
+
+    def status(self) -> SourceStatus:
+        """Any thread may ask."""
+
+    def commit(self, positions: Positions) -> None:
+        """Tell the source that a snapshot holds `positions`. Any thread may."""
+
+    def close(self) -> None: ...
+
+
+class LocalLearner:
+    """Reads and trains in this process."""
+
+    def __init__(self, config: Config, model: StreamingModel, dead_letters: DeadLetters) -> None:
+        assert config.source is not None
+        files = config.source.files
+        self.exhausted = False
+        self.intact = True
+        self._model = model
+        self._dead_letters = dead_letters
+        self._screen = Screen(20_000, finite=files is not None and not files.follow)
+        self._source = open_source(config.source, model.settings.input, model.positions)
+        self._last_batch = time.monotonic()
+        self._may_have_spare_work = True
+
+    def step(self, *, spare_work: bool) -> None:
+        idling = spare_work and self._may_have_spare_work and not self._backlog()
+        if self.exhausted:
+            time.sleep(0 if idling else _WAIT)
+        elif self._read(0 if idling else _WAIT):
+            self._may_have_spare_work = True
+            return
+        if spare_work and not self._backlog():
+            self._may_have_spare_work = self._model.idle()
+            self._model.finish()  # or slices would queue up in front of new input
+
+    def status(self) -> SourceStatus:
+        return self._source.status()
+
+    def commit(self, positions: Positions) -> None:
+        self._source.commit(positions)
+
+    def close(self) -> None:
+        self._source.close()
+
+    def _read(self, timeout: float) -> bool:
+        """Whether there was anything to read."""
+        batch = self._source.read(timeout)
+        if batch is not None:
+            self._last_batch = time.monotonic()
+            decoded = self._model.decode(batch)
+            self._dead_letters.add(batch, decoded.rejects)
+            self._learn(self._screen.admit(decoded))
+        if self._source.exhausted:
+            self._learn(self._screen.end())
+            self._model.end_of_input()
+            self.exhausted = True
+        elif batch is None and not self._backlog():
+            self._learn(self._screen.caught_up())
+        return batch is not None or self.exhausted
+
+    def _learn(self, batches: Iterable[Decoded]) -> None:
+        for decoded in batches:
+            known = set(decoded.rejects)
+            self.intact = False
+            rejects = self._model.learn(decoded)
+            self.intact = True
+            self._dead_letters.add(decoded.batch, [reject for reject in rejects if reject not in known])
+
+    def _backlog(self) -> bool:
+        if self.exhausted:
+            return False
+        status = self._source.status()
+        recent = time.monotonic() - self._last_batch < _LULL
+        return status.progress is not None or (recent and any(status.lag.values()))
