@@ -1,3 +1,4 @@
+import os
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -38,3 +39,9 @@ class ModelConfig(Section):
     """Past tokens rehearsed for each new one; `auto` rehearses only while the daemon is idle."""
     replay_size: Count = 20_000_000
     """The most past tokens kept for rehearsal, at four bytes each."""
+
+    @property
+    def threads(self) -> int:
+        if self.workers:
+            return self.workers
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -128,3 +128,14 @@ def half_sums(_: Any, value: Any) -> Any:
         return context.make_tuple(builder, pair, [builder.extract_element(total, INT(i)) for i in (0, 8)])
 
     return pair(value), emit
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The sixteen numbers from `array.flat[index]` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = element_pointer(context, builder, signature, arguments)
+        return builder.load(builder.bitcast(pointer, VECTOR.as_pointer()), align=4)
+
+    return lanes(array, index), emit

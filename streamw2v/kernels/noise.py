@@ -7,7 +7,11 @@ from numpy.typing import NDArray
 
 from streamw2v.batch import Ids
 from streamw2v.kernels.jit import helper, kernel
+from streamw2v.kernels.memory import prefetch
 from streamw2v.kernels.random import below, draw, uniform
+
+_AHEAD = 8
+_RUN = 1024
 
 
 @helper
@@ -45,6 +49,7 @@ def add(
         rounding += wanted
         for _ in range(int(rounding)):
             draws += 1
+            prefetch(table, below(draw(seed, draws + _AHEAD), min(size + 1 + _AHEAD, table.size)))
             place = below(draw(seed, draws), min(size + 1, table.size))
             if size < table.size:
                 table[size] = table[place]
@@ -70,3 +75,13 @@ def drop(table: Ids, gone: NDArray[np.bool_]) -> int:
         table[size] = slot
         size += not gone[np.uint32(slot)]
     return size
+
+
+@kernel
+def sample(table: Ids, seed: int, out: Ids) -> None:
+    """Fill `out` with draws. The table is in random order, so a few runs of it will do."""
+    for start in range(0, out.size, _RUN):
+        at = below(draw(seed, -1 - start), table.size)
+        for i in range(start, min(start + _RUN, out.size)):
+            out[np.uint64(i)] = table[np.uint64(at)]
+            at = at + 1 if at + 1 < table.size else 0

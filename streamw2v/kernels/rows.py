@@ -152,21 +152,29 @@ def score_block(_: Any, layout: Any, inputs: Any, first: Any, second: Any, outpu
 
 @intrinsic
 def apply_block(
-    _: Any, layout: Any, errors: Any, count: Any,
-    inputs: Any, contexts: Any, context_steps: Any,
-    outputs: Any, targets: Any, target_steps: Any,
-) -> Any:  # fmt: skip
-    """With `errors` as a matrix E of `count` rows by eight, do both of these from the old values:
+    _: Any,
+    layout: Any,
+    errors: Any,
+    count: Any,
+    steps: Any,
+    inputs: Any,
+    contexts: Any,
+    outputs: Any,
+    targets: Any,
+) -> Any:
+    """With `errors` as a matrix E of `count` rows (at least one) by eight, do both of these at once:
 
-    inputs[contexts] += context_steps * (E @ outputs[targets])
-    outputs[targets] += target_steps * (E.T @ inputs[contexts])
+    outputs[targets] += steps[:8] * (E.T @ inputs[contexts])
+    inputs[contexts] += steps[8:] * (E @ outputs[targets])
     """
     tile = max(1, (_REGISTERS - 4) // (2 * layout.targets + 2))
 
     def emit(*call: Any) -> None:
         e = _Emitter(*call)
         builder = e.builder
-        errors, count, inputs, contexts, context_steps, outputs, targets, target_steps = e.arguments
+        errors, count, steps, inputs, contexts, outputs, targets = e.arguments
+        context_steps = builder.gep(steps, [_INDEX(MAX_TARGETS)])
+        builder.assume(builder.icmp_signed(">", count, _INDEX(0)))
         rows = e.target_rows(outputs, targets)
         for start in range(0, len(e.columns), tile):
             columns = e.columns[start : start + tile]
@@ -185,8 +193,17 @@ def apply_block(
                 step = e.splat(context_steps, loop.index)
                 for column in columns:
                     e.add(row, column, step, change[column])
+                last_block = builder.block
+            _keep_rolled(last_block.terminator)
             for k, column in cells:
-                e.add(rows[k], column, e.splat(target_steps, k), builder.load(target_change[k, column]))
+                e.add(rows[k], column, e.splat(steps, k), builder.load(target_change[k, column]))
 
-    arguments = (layout, errors, count, inputs, contexts, context_steps, outputs, targets, target_steps)
-    return types.void(*arguments), emit
+    return types.void(layout, errors, count, steps, inputs, contexts, outputs, targets), emit
+
+
+def _keep_rolled(branch: Any) -> None:
+    """Stop LLVM from unrolling the loop that `branch` closes: short loops of random length only lose by it."""
+    module = branch.module
+    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+    loop.operands = (loop, module.add_metadata(["llvm.loop.unroll.disable"]))
+    branch.set_metadata("llvm.loop", loop)

@@ -1,16 +1,17 @@
-"""Skip-gram with negative sampling, one window at a time.
+"""Skip-gram with negative sampling.
 
-The context tokens' input rows meet the centre's output row, and noise rows that the whole window shares
-(Ji et al. 2016). Threads run this side by side on the same rows, without locks.
+In a window, the context tokens' input rows meet the centre's output row and some noise rows that they all share
+(Ji et al. 2016). That makes it two small matrix products. Threads run this on the same rows, without locks.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import uint64 as u  # numba tests a signed index for wrap-around at each use
 
 from streamw2v.batch import Floats, Ids, Offsets
 from streamw2v.kernels.jit import helper, kernel
-from streamw2v.kernels.lanes import LANES, half_sums, lane, maximum, minimum, ones, store
+from streamw2v.kernels.lanes import half_sums, lane, load, maximum, minimum, ones, store
 from streamw2v.kernels.random import below, draw
 from streamw2v.kernels.rows import (
     MAX_TARGETS,
@@ -26,8 +27,9 @@ from streamw2v.kernels.rows import (
 ENERGY = -1  # the row's summed squared errors, which set its step size
 WINDOWS = -2  # output rows: windows trained as the centre
 
-_BOTH = 1 | 1 << MAX_TARGETS  # times a mask of targets, the same mask for both rows of a pair
-_AHEAD = 2  # windows between a row's prefetch and its use
+_GROUP = 4  # windows that go through each stage together, so that one's latency hides behind another's work
+_AHEAD = 6  # windows between a row's prefetch and its use
+_BOTH = 1 | 1 << MAX_TARGETS  # times a mask of targets, that mask for both rows of a pair
 
 
 class Rule(NamedTuple):
@@ -37,6 +39,24 @@ class Rule(NamedTuple):
     min_alpha: float
 
 
+class _Windows(NamedTuple):
+    """Scratch for a group of windows, a row each."""
+
+    centres: Ids
+    counts: Offsets  # context tokens
+    contexts: Ids
+    targets: Ids  # the output rows of the current block
+    live: Offsets  # a bit for each target that counts
+    errors: Floats  # [context, MAX_TARGETS], flattened; it holds scores at first
+    steps: Floats  # MAX_TARGETS for the targets, then the contexts'
+
+
+@helper
+def noise_needed(windows: int, rule: Rule) -> int:
+    """The entries of `noise` that `learn` reads for that many windows."""
+    return windows + _AHEAD + _GROUP + (rule.negative + MAX_TARGETS) * (2 * rule.window + 1)
+
+
 @kernel
 def learn(
     layout: Layout, inputs: Floats, input_ids: Ids, outputs: Floats, ids: Ids, offsets: Offsets,
@@ -44,64 +64,119 @@ def learn(
 ) -> None:  # fmt: skip
     """Train on the sequences in `ids`. The token at position i has the input row `input_ids[i]`.
 
-    `inputs` and `outputs` are [rows, layout.stride]. `noise` is in random order, so it is read in a line.
+    `inputs` and `outputs` are [rows, layout.stride]. `noise` holds `noise_needed` independent draws.
+    Each serves `negative` windows, too far apart to share a token, so a window fetches one new noise row.
     """
-    width = block_targets(layout)
-    contexts = np.empty(2 * rule.window + 2, np.int32)
-    targets = np.empty(width, np.int32)
-    errors = np.empty(contexts.size * MAX_TARGETS, np.float32)
-    context_steps = np.empty(contexts.size, np.float32)
-    target_steps = np.empty(LANES, np.float32)
-    cursor = below(draw(seed, -1), noise.size)
-    ahead = (cursor + _AHEAD * rule.negative) % noise.size
-
-    for sequence in range(offsets.size - 1):
-        start, end = offsets[sequence], offsets[sequence + 1]
-        for position in range(start, end):
-            prefetch_row(layout, outputs, ids[min(position + _AHEAD, ids.size - 1)])
-            prefetch_row(layout, inputs, input_ids[min(position + _AHEAD + rule.window, ids.size - 1)])
+    room = 2 * rule.window + 2
+    group = _Windows(
+        np.empty(_GROUP, np.int32),
+        np.empty(_GROUP, np.int64),
+        np.empty((_GROUP, room), np.int32),
+        np.empty((_GROUP, MAX_TARGETS), np.int32),
+        np.empty(_GROUP, np.int64),
+        np.empty((_GROUP, room * MAX_TARGETS), np.float32),
+        np.empty((_GROUP, MAX_TARGETS + room), np.float32),
+    )
+    last, spacing = ids.size - 1, 2 * rule.window + 1
+    sequence = position = trained = 0
+    while position <= last:
+        size = 0
+        while size < _GROUP and position <= last:
+            while offsets[u(sequence + 1)] <= position:
+                sequence += 1
+            prefetch_row(layout, outputs, ids[u(min(position + _AHEAD, last))])
+            prefetch_row(layout, inputs, input_ids[u(min(position + _AHEAD + rule.window, last))])
+            prefetch_row(layout, outputs, noise[u(trained + size + _AHEAD + rule.negative * spacing)])
             reach = 1 + below(draw(seed, position), rule.window)
-            first = max(start, position - reach)
-            count = min(end - 1, position + reach) - first
-            if count == 0:
-                continue
-            for i in range(count):
-                contexts[i] = input_ids[np.uint64(first + i + (first + i >= position))]
-            contexts[count] = contexts[0]  # rows are scored in pairs
-
-            centre = ids[position]
-            outputs[centre, WINDOWS] += 1
-            for done in range(0, rule.negative + 1, width):
-                live = 0
-                for k in range(width):
-                    targets[k] = centre
-                    if 0 < done + k <= rule.negative:
-                        prefetch_row(layout, outputs, noise[np.uint64(ahead)])
-                        targets[k] = noise[np.uint64(cursor)]
-                        cursor, ahead = _advance(cursor, noise.size), _advance(ahead, noise.size)
-                    live |= (done + k == 0 or targets[k] != centre) << k
-                labels = ones(_BOTH * (done == 0))
-
-                squares = ones(0)
-                for i in range(0, count, 2):
-                    scores = score_block(layout, inputs, contexts[i], contexts[i + 1], outputs, targets)
-                    error = (labels - _sigmoid(scores)) * ones(live * _BOTH if i + 1 < count else live)
-                    store(errors, i * MAX_TARGETS, error)
-                    squares = squares + error * error
-                    upper, lower = half_sums(error * error)
-                    context_steps[i] = _step(layout, inputs, contexts[i], upper, rule)
-                    context_steps[i + 1] = _step(layout, inputs, contexts[i + 1], lower, rule)
-                for k in range(width):
-                    square = lane(squares, k) + lane(squares, MAX_TARGETS + k)
-                    target_steps[k] = _step(layout, outputs, targets[k], square, rule)
-                apply_block(
-                    layout, errors, count, inputs, contexts, context_steps, outputs, targets, target_steps
-                )
+            first, end = (
+                max(offsets[u(sequence)], position - reach),
+                min(offsets[u(sequence + 1)], position + reach + 1),
+            )
+            group.centres[u(size)], group.counts[u(size)] = ids[u(position)], end - first - 1
+            for i in range(room):  # a fixed length keeps the branch predictable
+                group.contexts[u(size), u(i)] = input_ids[
+                    u(min(first + i + (first + i >= position), end - 1))
+                ]
+            size += end - first > 1
+            position += 1
+        for done in range(0, rule.negative + 1, block_targets(layout)):
+            for w in range(size):
+                _choose_targets(layout, group, u(w), noise, trained + w, spacing, done, rule.negative)
+                _score(layout, group, u(w), inputs, outputs)
+            for w in range(size):
+                _find_errors(layout, group, u(w), inputs, outputs, done == 0)
+            _find_steps(group.steps, rule)
+            for w in range(size):
+                _apply(layout, group, u(w), inputs, outputs)
+        trained += size
 
 
 @helper
-def _advance(cursor: int, size: int) -> int:
-    return cursor + 1 if cursor + 1 < size else 0
+def _choose_targets(
+    layout: Layout, group: _Windows, w: u, noise: Ids, at: int, spacing: int, done: int, negative: int
+) -> None:
+    """Target 0 of a window is its centre. Noise that happens to be the centre, and padding, do not count."""
+    centre, live = group.centres[w], 0
+    for k in range(block_targets(layout)):
+        target = noise[u(at + (done + k) * spacing)]
+        is_noise = (done + k > 0) & (done + k <= negative) & (target != centre)
+        group.targets[w, k] = target if is_noise else centre
+        live |= (is_noise | (done + k == 0)) << k
+    group.live[w] = live
+
+
+@helper
+def _score(layout: Layout, group: _Windows, w: u, inputs: Floats, outputs: Floats) -> None:
+    contexts = group.contexts[w]
+    for i in range(0, group.counts[w], 2):
+        scores = score_block(layout, inputs, contexts[u(i)], contexts[u(i + 1)], outputs, group.targets[w])
+        store(group.errors[w], i * MAX_TARGETS, scores)
+
+
+@helper
+def _find_errors(
+    layout: Layout, group: _Windows, w: u, inputs: Floats, outputs: Floats, has_centre: bool
+) -> None:
+    """Turn scores into errors, add their squares to the rows' energies, and leave those in `steps`."""
+    count, live, errors, steps = group.counts[w], group.live[w], group.errors[w], group.steps[w]
+    labels, squares = ones(_BOTH * has_centre), ones(0)
+    for i in range(0, count, 2):
+        error = (labels - _sigmoid(load(errors, i * MAX_TARGETS))) * ones(
+            live * _BOTH if i + 1 < count else live
+        )
+        store(errors, i * MAX_TARGETS, error)
+        squares = squares + error * error
+        sums = half_sums(error * error)
+        for half in range(2):
+            steps[u(MAX_TARGETS + i + half)] = _add(
+                layout, inputs, group.contexts[w, u(i + half)], ENERGY, sums[half]
+            )
+    for k in range(block_targets(layout)):
+        steps[k] = _add(
+            layout, outputs, group.targets[w, k], ENERGY, lane(squares, k) + lane(squares, MAX_TARGETS + k)
+        )
+    _add(layout, outputs, group.centres[w], WINDOWS, np.float32(has_centre))
+
+
+@helper
+def _find_steps(steps: Floats, rule: Rule) -> None:
+    """Turn energies into AdaGrad step sizes."""
+    for i in range(steps.size):
+        steps.flat[u(i)] = max(np.float32(rule.alpha) / np.sqrt(steps.flat[u(i)]), np.float32(rule.min_alpha))
+
+
+@helper
+def _apply(layout: Layout, group: _Windows, w: u, inputs: Floats, outputs: Floats) -> None:
+    apply_block(
+        layout,
+        group.errors[w],
+        group.counts[w],
+        group.steps[w],
+        inputs,
+        group.contexts[w],
+        outputs,
+        group.targets[w],
+    )
 
 
 @helper
@@ -113,9 +188,8 @@ def _sigmoid(scores: Any) -> Any:
 
 
 @helper
-def _step(layout: Layout, rows: Floats, slot: int, square: np.float32, rule: Rule) -> np.float32:
-    """Add to a row's energy and give its AdaGrad step size."""
-    row, column = np.uint32(slot), row_stride(layout) + ENERGY
-    energy = rows[row, column] + square
-    rows[row, column] = energy
-    return max(np.float32(rule.alpha) / np.sqrt(energy), np.float32(rule.min_alpha))
+def _add(layout: Layout, rows: Floats, slot: int, statistic: int, amount: np.float32) -> np.float32:
+    row, column = np.uint32(slot), row_stride(layout) + statistic
+    total: np.float32 = rows[row, column] + amount
+    rows[row, column] = total
+    return total

@@ -2,17 +2,20 @@
 
 import os
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import pairwise
+from queue import SimpleQueue
 
 import numpy as np
 
 from streamw2v.batch import Ids, Sequences
 from streamw2v.config import ModelConfig
 from streamw2v.errors import DivergedError
-from streamw2v.kernels import sgns
+from streamw2v.kernels import private, sgns
+from streamw2v.kernels.noise import sample
 from streamw2v.kernels.vocabulary import thin
 from streamw2v.kernels.weights import loss
 from streamw2v.model.noise import Noise
@@ -20,6 +23,8 @@ from streamw2v.model.vocabulary import Vocabulary
 from streamw2v.model.weights import Weights
 
 _SMALLEST_JOB = 1 << 12  # tokens; fewer are not worth a hand-over
+_SMALLEST_PRIVATE_JOB = 1 << 11
+KAPPA = 1.0
 _LARGEST_JOB = 1 << 17  # so that a signal never waits long
 _LOSS_SAMPLES = 256
 _WORST_LOSS = 50  # for each score in a pair's loss; an untrained model has 0.7
@@ -29,11 +34,15 @@ class Trainer:
     """With one worker, each job runs at once on the calling thread, so results repeat bit for bit."""
 
     def __init__(self, config: ModelConfig, vocabulary: Vocabulary, noise: Noise, weights: Weights) -> None:
-        self.workers = config.workers or _cpus()
+        self.workers = config.threads
         self.rule = sgns.Rule(config.window, config.negative, config.alpha, config.min_alpha)
         self.loss: float | None = None
         self._vocabulary, self._noise, self._weights = vocabulary, noise, weights
         self._pool = ThreadPoolExecutor(self.workers, "trainer")
+        self._size = config.vector_size
+        self._spare_rows: SimpleQueue[int] = SimpleQueue()
+        for base in range(config.max_vocab_size, len(weights.inputs), private.ROWS):
+            self._spare_rows.put(base)
         self._jobs: deque[Future[None]] = deque()
 
     def train(self, sequences: Sequences, threshold: float, seed: int) -> None:
@@ -61,13 +70,35 @@ class Trainer:
 
     def run(self, sequences: Sequences, threshold: float, seed: int, noise: Ids | None = None) -> None:
         """Train on the calling thread. `noise`, in random order, stands in for the noise table."""
-        weights, noise = self._weights, self._noise.table if noise is None else noise
+        table = self._noise.table if noise is None else noise
+        if not len(table):
+            return
         ids, offsets = np.empty(len(sequences.ids) + 1, np.int32), np.empty_like(sequences.offsets)
         ids = ids[: thin(self._vocabulary.slots, *sequences, threshold or 1e150, ~seed, ids, offsets)]
-        if len(noise):
+        noise = np.empty(sgns.noise_needed(len(ids), self.rule), np.int32)
+        sample(table, seed, noise)
+        weights = self._weights
+        crowded = self.workers > 1 and len(ids) >= _SMALLEST_PRIVATE_JOB
+        with self._private_rows(ids, noise) if crowded else nullcontext():
             sgns.learn(
                 weights.layout, weights.inputs, ids, weights.outputs, ids, offsets, noise, self.rule, seed
             )
+
+    @contextmanager
+    def _private_rows(self, ids: Ids, noise: Ids) -> Iterator[None]:
+        """Point the commonest slots in `ids` and `noise` at private copies of their rows, for the duration."""
+        matrices, owners = (self._weights.inputs, self._weights.outputs), np.empty(private.PLACES, np.int32)
+        base = self._spare_rows.get()
+        try:
+            private.choose(ids, owners)
+            for slots, rows in zip((ids, noise), matrices, strict=True):
+                private.redirect(slots, owners, base)
+                private.borrow(rows, owners, base)
+            yield
+            for rows in matrices:
+                private.give_back(rows, owners, base, self._size, self.workers, self.rule, KAPPA)
+        finally:
+            self._spare_rows.put(base)
 
     def measure(self, sequences: Sequences, seed: int, noise: Ids | None = None) -> None:
         """Score a sample of some sequences before they are learned."""
@@ -94,7 +125,3 @@ class Trainer:
         while self._jobs:
             self._jobs[0].result()
             self._jobs.popleft()
-
-
-def _cpus() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from streamw2v.batch import Floats, Ids
 from streamw2v.config import ModelConfig
+from streamw2v.kernels import private
 from streamw2v.kernels import weights as kernels
 from streamw2v.kernels.rows import Layout
 from streamw2v.model.parts import State, reserve
@@ -20,7 +21,8 @@ class Weights:
     def __init__(self, config: ModelConfig) -> None:
         self._config = config
         self.layout = Layout(config.vector_size, config.negative)
-        self.inputs: Floats = reserve((config.max_vocab_size, self.layout.stride), np.float32)
+        spare_rows = config.threads * private.ROWS  # after the slots: each worker's private copies
+        self.inputs: Floats = reserve((config.max_vocab_size + spare_rows, self.layout.stride), np.float32)
         self.outputs: Floats = reserve(self.inputs.shape, np.float32)
         self._used = 0
 
