@@ -35,9 +35,9 @@ class UnknownTokenError(Streamw2vError, KeyError):
 
 
 def require_extra(module: str, purpose: str) -> ModuleType:
-    """Import an optional dependency, whose extra has the name of its top-level package."""
+    """Import an optional dependency, or say how to install it."""
     try:
         return import_module(module)
     except ImportError as error:
-        extra = module.partition(".")[0]
+        extra = module.partition(".")[0].replace("sklearn", "scikit-learn")
         raise Streamw2vError(f"{purpose} needs {extra}: install it with `pip install {extra}`") from error

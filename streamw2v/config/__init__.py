@@ -12,6 +12,7 @@ from pydantic import Field, ValidationError, model_validator
 from streamw2v.config.base import Section
 from streamw2v.config.cluster import ClusterConfig as ClusterConfig
 from streamw2v.config.daemon import LogConfig as LogConfig
+from streamw2v.config.daemon import RejectsConfig as RejectsConfig
 from streamw2v.config.daemon import SnapshotConfig as SnapshotConfig
 from streamw2v.config.graph import GRAPH_MODEL_DEFAULTS
 from streamw2v.config.graph import GraphConfig as GraphConfig
@@ -80,6 +81,7 @@ class Config(Settings):
     http: HttpConfig | None = None
     feed: FeedConfig | None = None
     cluster: ClusterConfig = Field(default_factory=ClusterConfig)
+    rejects: RejectsConfig = Field(default_factory=RejectsConfig)
     log: LogConfig = Field(default_factory=LogConfig)
 
 

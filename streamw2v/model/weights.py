@@ -24,6 +24,7 @@ class Weights:
         spare_rows = config.threads * private.ROWS  # after the slots: each worker's private copies
         self.inputs: Floats = reserve((config.max_vocab_size + spare_rows, self.layout.stride), np.float32)
         self.outputs: Floats = reserve(self.inputs.shape, np.float32)
+        self.scale = 1.0  # published vectors are the rows times this; only an import changes it
         self._used = 0
 
     def start(self, slots: Ids, digests: NDArray[np.uint64]) -> None:
@@ -39,6 +40,8 @@ class Weights:
         """What is published for some slots, from the rows in a `state`."""
         vectors = np.empty((len(slots), self._config.vector_size), np.float32)
         kernels.blend(state["inputs"], state["outputs"], slots, MATURITY, vectors)
+        if state["scale"] != 1:
+            vectors *= state["scale"]
         return vectors
 
     def sound(self, state: State) -> bool:
@@ -53,8 +56,8 @@ class Weights:
         self.inputs[slots] = self.outputs[slots] = 0
 
     def state(self) -> State:
-        return {"inputs": self.inputs[: self._used], "outputs": self.outputs[: self._used]}
+        return {"inputs": self.inputs[: self._used], "outputs": self.outputs[: self._used], "scale": self.scale}
 
     def restore(self, state: State) -> None:
-        self._used = len(state["inputs"])
+        self._used, self.scale = len(state["inputs"]), state["scale"]
         self.inputs[: self._used], self.outputs[: self._used] = state["inputs"], state["outputs"]
