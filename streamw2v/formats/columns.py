@@ -102,6 +102,9 @@ class Columns:
             raise ConfigError(f"input.columns has {word!r}: use {roles}, or _ for a column to skip")
         return role
 
+    def has_ids(self, names: Sequence[str]) -> bool:
+        return self.find(names).keys() >= set(self.schema.ids)
+
     def find(self, names: Sequence[str]) -> dict[str, int]:
         """Which of a header's or an object's names serves each role that one serves."""
         plain = [snake_case(name) for name in names]

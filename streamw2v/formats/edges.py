@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from streamw2v.batch import Batch, Bytes, Decoded, Floats, Offsets, Spans
 from streamw2v.config import InputConfig
 from streamw2v.errors import ConfigError, InputError
+from streamw2v.formats.column_reader import ColumnReader
 from streamw2v.formats.columns import EDGES, Columns
 from streamw2v.formats.fields import find_words, join, numbers
-from streamw2v.formats.table import ColumnReader, Table
+from streamw2v.formats.table import Table
 from streamw2v.kernels.edge_ops import ADD, DELETE, REMOVE_NODE, SET_WEIGHT
 
 _OP_WORDS = {
@@ -23,7 +24,6 @@ _OP_WORDS = {
     REMOVE_NODE: "remove_node delete_node del_node drop_node remove-node delete-node",
 }
 _OPS = {word: op for op, words in _OP_WORDS.items() for word in words.split()}
-_PYTHON_ROLES = ("src", "dst", "weight", "time")
 _PYTHON_PIECE = 1 << 16
 
 
@@ -57,33 +57,32 @@ def edges_from_python(items: Iterable[Any], op: int) -> Iterator[Edges]:
     """
     if op == REMOVE_NODE and isinstance(items, str | int | np.integer):
         items = [items]
-    done = 0
-    for piece in _pieces(items):
-        rows = [(item, None, None, None) for item in piece] if op == REMOVE_NODE else map(_python_row, piece)
-        table = Table(join([value for row in rows for value in row]), _PYTHON_ROLES, np.arange(len(piece)))
-        ops = np.full(len(piece), op, np.uint8)
-        edges = _edges(_NO_BATCH, table, ops)
-        if not edges.rejects:
-            yield edges
-            done += len(piece)
-            continue
-        bad = edges.rejects[0]
-        yield from edges_from_python(piece[: bad.record], op)
-        form = "node ids" if op == REMOVE_NODE else "rows of (src, dst[, weight[, time]]), and ids"
-        problem = bad.detail.partition(":")[0]
-        raise InputError(
-            f"item {done + bad.record}, {piece[bad.record]!r:.80}, {problem}: give {form} as strings or integers"
-        )
+    for number, piece in enumerate(_pieces(items)):
+        edges = _from_piece(piece, op)
+        if edges.rejects:
+            bad = edges.rejects[0]
+            yield _from_piece(piece[: bad.record], op)
+            form = "node ids" if op == REMOVE_NODE else "rows of (src, dst[, weight[, time]]), with ids"
+            raise InputError(
+                f"item {number * _PYTHON_PIECE + bad.record + 1}, {piece[bad.record]!r:.80}: "
+                f"{bad.detail.partition(':')[0]}; give {form} that are strings or integers"
+            )
+        yield edges
 
 
-_NO_BATCH = Batch(Spans.of([]), "item {}".format)
-
-
-def _pieces(items: Iterable[Any]) -> Iterator[list[Any]]:
+def _pieces(items: Iterable[Any]) -> Iterator[Any]:
     if isinstance(items, np.ndarray):
         return (items[at : at + _PYTHON_PIECE].tolist() for at in range(0, len(items), _PYTHON_PIECE))
     rest = iter(items)
     return iter(lambda: list(islice(rest, _PYTHON_PIECE)), [])
+
+
+def _from_piece(piece: list[Any], op: int) -> Edges:
+    rows = [(item, None, None, None) for item in piece] if op == REMOVE_NODE else map(_python_row, piece)
+    records = np.arange(len(piece))
+    fields = {role: 4 * records + at for at, role in enumerate(("src", "dst", "weight", "time"))}
+    table = Table(join([value for row in rows for value in row]), fields, records)
+    return _edges(Batch(Spans.of([]), str), table, np.full(len(piece), op, np.uint8))
 
 
 def _python_row(item: Any) -> tuple[object, ...]:
@@ -109,7 +108,7 @@ def _ops(table: Table) -> Bytes:
                 table.reject(
                     given & (found < 0),
                     "bad_op",
-                    "its op is unknown: write +, -, add, delete, set or remove_node, or skip it with --columns",
+                    "its op is unknown: write +, -, add, delete, set or remove_node, or check --columns",
                 )
     return ops
 
@@ -122,7 +121,7 @@ def _edges(batch: Batch, table: Table, ops: Bytes) -> Edges:
     table.reject(
         ~(np.isfinite(weights) & (weights >= 0)) & (table.has("weight") | (ops == SET_WEIGHT)),
         "bad_weight",
-        "its weight is not a finite number of 0 or more: write it like 1234.5, or skip that column with --columns",
+        "its weight is not a finite number of 0 or more: write it like 1234.5, or skip it with --columns",
     )
     times = table.times()
 

@@ -1,8 +1,9 @@
 """Fields as zero-terminated strings in one buffer: how they are made from records and from Python values."""
 
+import math
 from collections.abc import Sequence
 from datetime import date
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +15,11 @@ from streamw2v.kernels.numbers import parse_numbers
 UNREADABLE = "\udcff"  # stands for a value that is no text or number; it never passes for valid UTF-8
 
 
-def split(records: Spans, delimiter: int, keep: Sequence[bool], fields: int) -> tuple[bytes, Offsets]:
+def split(records: Spans, delimiter: int, keep: Sequence[bool]) -> tuple[bytes, Offsets]:
     """The fields of delimited records and the records' widths, as `split_fields` describes them."""
-    out = np.empty((records.ends - records.starts).sum() + records.size * fields, np.uint8)
+    out = np.empty((records.ends - records.starts).sum() + records.size * sum(keep), np.uint8)
     widths = np.empty(records.size, np.int64)
-    size = split_fields(records, delimiter, np.array(keep, bool), fields, out, widths)
+    size = split_fields(records, delimiter, np.array(keep, bool), out, widths)
     return out[:size].tobytes(), widths
 
 
@@ -35,8 +36,8 @@ def join(values: Sequence[object]) -> bytes:
 
 def _text(value: object) -> str:
     if isinstance(value, float | np.floating):
-        return str(int(value)) if value.is_integer() and abs(value) <= 2**53 else str(value)
-    readable = isinstance(value, str | Integral | Real | date | np.datetime64) and not isinstance(value, bool)
+        return str(int(value)) if value.is_integer() and math.fabs(value) <= 2**53 else str(value)
+    readable = isinstance(value, str | Real | date | np.datetime64) and not isinstance(value, bool)
     return str(value) if readable else UNREADABLE
 
 

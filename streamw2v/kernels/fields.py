@@ -1,5 +1,7 @@
 """Splits delimited records into fields, and fingerprints them."""
 
+# ruff: noqa: SIM109 (numba compiles `in` slowly)
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -85,9 +87,9 @@ def _skip_padding(data: Bytes, at: int, end: int, delimiter: int) -> int:
 @helper
 def _split_record(
     data: Bytes, at: int, end: int, delimiter: int, keep: NDArray[np.bool_], out: Bytes, size: int
-) -> tuple[int, int, int]:
-    """Append the fields to keep. Returns the record's width, how many were appended, and the new size."""
-    column = width = kept = 0
+) -> tuple[int, int]:
+    """Append the fields to keep. Returns the record's width and the new size."""
+    column = width = 0
     while True:
         at, first = _skip_padding(data, at, end, delimiter), size
         if at < end and data[at] == QUOTE:
@@ -95,32 +97,34 @@ def _split_record(
         else:
             at, size = _copy_plain(data, at, end, delimiter, out, size)
         if at < 0:
-            return MALFORMED, kept, size
+            return MALFORMED, size
         if size > first:
             width = column + 1
         if column < len(keep) and keep[column]:
             out[size] = 0
             size += 1
-            kept += 1
         else:
             size = first
         column += 1
         after = _skip_padding(data, at, end, delimiter)
         if after == end:
-            return width, kept, size
+            break
         if not (after > at if delimiter == SPACE else data[after] == delimiter):
-            return MALFORMED, kept, size
+            return MALFORMED, size
         at = after + (delimiter != SPACE)
+    for missing in range(column, len(keep)):
+        if keep[missing]:
+            out[size] = 0
+            size += 1
+    return width, size
 
 
 @kernel
-def split_fields(
-    records: Spans, delimiter: int, keep: NDArray[np.bool_], fields: int, out: Bytes, widths: Offsets
-) -> int:
-    """Write `fields` fields for each record of positive width: the columns in `keep`, then empty ones.
+def split_fields(records: Spans, delimiter: int, keep: NDArray[np.bool_], out: Bytes, widths: Offsets) -> int:
+    """Write the columns in `keep` of each record that has a positive width, and return the bytes written.
 
-    Each is unquoted and followed by a zero byte, so `out` needs the records' size plus `fields` for each.
-    `widths` gets each record's number of fields, without trailing empty ones. Returns the bytes written.
+    Each is unquoted and followed by a zero byte, so `out` needs the records' size plus one for each.
+    `widths` gets each record's number of fields, without trailing empty ones.
     """
     data, size = records.data, 0
     for record in range(len(widths)):
@@ -133,16 +137,13 @@ def split_fields(
         marked = first == HASH or first == PERCENT
         if marked and (at + 1 == end or _is_blank(data[at + 1]) or data[at + 1] == first):
             continue
-        if delimiter == ALL_JSON or (delimiter in (DETECT, WHOLE) and (first == BRACE or first == BRACKET)):
+        if delimiter == ALL_JSON or (delimiter < 0 and (first == BRACE or first == BRACKET)):
             widths[record] = JSON
             continue
         own = _detect(data, start, end) if delimiter == DETECT else delimiter
-        width, kept, grown = _split_record(data, start, end, own, keep, out, size)
-        widths[record] = width
-        if width > 0:
-            size = grown + fields - kept
-            for padding in range(grown, size):
-                out[padding] = 0
+        widths[record], grown = _split_record(data, start, end, own, keep, out, size)
+        if widths[record] > 0:
+            size = grown
     return size
 
 

@@ -1,5 +1,7 @@
 """Reads numbers and times from fields. Whatever cannot be read becomes NaN."""
 
+# ruff: noqa: SIM109 (numba compiles `in` slowly)
+
 import numpy as np
 from numpy.typing import NDArray
 

@@ -1,0 +1,79 @@
+"""Next-item hit rate and speed on click sessions, beside gensim's item2vec.
+
+python -m benchmarks.clicks [CollegeMsg.txt.gz sx-mathoverflow.txt.gz ...]
+"""
+
+import sys
+import tempfile
+from collections import Counter
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.click_data import contacts, shop
+from benchmarks.common import report, seconds, streamw2v
+from streamw2v import load_vectors
+
+TOPN = 10
+SHOPS = [(1_000, 30_000), (10_000, 400_000), (100_000, 3_000_000)]
+
+
+def split(clicks, gap):
+    """The first nine tenths, and up to 4,000 steps from one item to another in the rest."""
+    cut = len(clicks.keys) * 9 // 10
+    steps = [
+        (a, b) for items in clicks.part(slice(cut, None)).sessions(gap) for a, b in pairwise(items) if a != b
+    ]
+    chosen = np.random.default_rng(0).permutation(len(steps))[:4000]
+    return clicks.part(slice(cut)), [steps[at] for at in chosen]
+
+
+def hit_rate(names, vectors, steps):
+    """The share of steps that lead to one of an item's ten nearest. An item without a vector is a miss."""
+    index = {name: at for at, name in enumerate(names)}
+    known = np.array([(index[a], index[b]) for a, b in steps if a in index and b in index])
+    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    hits = 0
+    for pairs in np.array_split(known, 20):
+        scores = units[pairs[:, 0]] @ units.T
+        hits += ((scores > np.take_along_axis(scores, pairs[:, 1:], 1)).sum(axis=1) <= TOPN).sum()
+    return float(hits / len(steps))
+
+
+def compare(name, clicks, gap, folder):
+    from gensim.models import Word2Vec
+
+    past, steps = split(clicks, gap)
+    log, sessions = past.write(folder / "clicks.csv"), past.sessions(gap)
+    popular = {item for item, _ in Counter(item for items in sessions for item in items).most_common(TOPN)}
+    report(name, events=len(past.keys), most_popular_hit_rate=np.mean([b in popular for _, b in steps]))
+    for epochs in (1, 5):
+        model = folder / f"{name}-{epochs}"
+        options = ("--format", "events", "--epochs", epochs, "--set", f"sessions.gap={gap}")
+        run = streamw2v("train", log, "--model", model, *options)
+        ours = load_vectors(model)
+        peer = Word2Vec(sg=1, workers=2, epochs=epochs)  # it is given ready-made sessions, in memory
+        peer_seconds = seconds(partial(peer.build_vocab, sessions))
+        peer_seconds += seconds(partial(peer.train, sessions, total_examples=len(sessions), epochs=epochs))
+        report(
+            f"  {epochs} epochs",
+            hit_rate=hit_rate(ours.index_to_key, ours.vectors, steps),
+            gensim_hit_rate=hit_rate(peer.wv.index_to_key, peer.wv.vectors, steps),
+            process_seconds=run.seconds,
+            gensim_seconds=peer_seconds,
+            peak_mb=run.peak_mb,
+        )
+
+
+def main(paths):
+    with tempfile.TemporaryDirectory() as folder:
+        for items, events in SHOPS:
+            compare(f"shop of {items} items", shop(items, events), 1800, Path(folder))
+        for path in paths:
+            compare(Path(path).name, contacts(path), 86400, Path(folder))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,88 @@
+"""Item vectors from click sessions."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamw2v.batch import Batch, Reject, Spans
+from streamw2v.config import Settings
+from streamw2v.formats.events import EventDecoder, Events
+from streamw2v.kernels.vocabulary import digests
+from streamw2v.model.open_sessions import Closed, OpenSessions
+from streamw2v.model.sequences import SequenceModel
+from streamw2v.snapshots import Snapshot
+
+log = logging.getLogger(__name__)
+
+_PIECE = 1 << 16  # items counted at a time, so that counting overlaps with training
+
+
+class SessionModel(SequenceModel):
+    """item2vec (Barkan and Koenigstein 2016): a session is learned like a sentence, once it has closed."""
+
+    kind = "sessions"
+    sections = ("model", "sessions", "input")
+    implied: ClassVar = {"format": "events"}
+
+    def __init__(self, settings: Settings | None = None, /, **keywords: Any) -> None:
+        super().__init__(settings, **keywords)
+        self._decoder = EventDecoder(self.settings.input)
+        self.parts["sessions"] = self.open = OpenSessions(self.settings.sessions)
+        self._warned = False
+
+    def decode(self, batch: Batch) -> Events:
+        return self._decoder.decode(batch)
+
+    def absorb(self, decoded: Events) -> Sequence[Reject]:
+        allowed = self._allowed(decoded.items)
+        self.open.add(decoded.keys[allowed], decoded.items.take(allowed), decoded.times[allowed])
+        self._learn_closed(self.open.close_excess())
+        return ()
+
+    def idle(self) -> bool:
+        return self._learn_closed(self.open.close_quiet()) or super().idle()
+
+    def end_of_input(self) -> None:
+        self._learn_closed(self.open.close_all() if len(self.open) else None)
+
+    def forget(self, tokens: Iterable[str | int]) -> None:
+        super().forget(tokens)
+        self.open.keep(self._allowed(self.open.items()))
+
+    def summary(self) -> dict[str, Any]:
+        # Each record is one token read, whether its session is learned, still open, or too short to learn.
+        counts = {"tokens": self.records, "learned_events": self.tokens, "open_events": len(self.open)}
+        return super().summary() | counts
+
+    @classmethod
+    def restore(cls, snapshot: Snapshot, settings: Settings | None = None) -> Self:
+        model = super().restore(snapshot, settings)
+        model.tokens = snapshot.meta["learned_events"]
+        return model
+
+    def _allowed(self, items: Spans) -> NDArray[np.bool_]:
+        """Which items are not forgotten. The others must not reach a snapshot even in an open session."""
+        found = np.empty(items.size, np.uint64)
+        digests(items, found)
+        return np.isin(found, self.vocabulary.state()["banned"], invert=True)
+
+    def _learn_closed(self, closed: Closed | None) -> bool:
+        if closed is None:
+            return False
+        items, offsets, lone = closed
+        if lone > 10 * items.size + 100 and not self._warned:
+            self._warned = True
+            log.warning(
+                "Nearly all sessions have one item, so there is little to learn: check the columns and "
+                "sessions.gap, and sort input of over sessions.max_events events by time or by key"
+            )
+        cuts = np.unique(offsets.searchsorted([*range(0, items.size, _PIECE), items.size]))
+        for first, last in pairwise(cuts):
+            piece = offsets[first : last + 1]
+            self.learn_sequences(items.take(slice(piece[0], piece[-1])), piece - piece[0])
+        self.version += 1
+        return True
