@@ -1,0 +1,110 @@
+"""`streamw2v run` on the real broker, with the configs and examples that ship."""
+
+import json
+import os
+import subprocess
+import sys
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from kafka import TopicPartition
+
+from examples.kafka.broker import free_ports
+from streamw2v.snapshots import has_snapshot, open_snapshot
+from tests.daemon.harness import Daemon, command
+from tests.kafka.support import Topic, replayed
+from tests.support import COMMAND, topical, wait_until
+
+pytestmark = pytest.mark.xdist_group("kafka")
+
+ROOT = Path(__file__).parents[2]
+
+
+@contextmanager
+def running(folder, config, *overrides, **environment):
+    overrides = f"model_dir={folder / 'model'}", *overrides
+    arguments = [*COMMAND, "run", ROOT / "configs" / config, *(f"--set={each}" for each in overrides)]
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen(arguments, stderr=log, env=os.environ | environment) as process,
+    ):
+        try:
+            yield Daemon(folder, process)
+        finally:
+            process.kill()
+
+
+def saved_records(model):
+    return open_snapshot(model, verify=False).meta["records"] if has_snapshot(model) else 0
+
+
+def example(script, *arguments):
+    return subprocess.check_output([sys.executable, ROOT / "examples/kafka" / script, *arguments], text=True)
+
+
+def test_the_example_goes_from_real_text_to_neighbours_and_the_feed(broker, tmp_path):
+    sent = int(example("produce.py", "--servers", broker.address).split()[1])
+    overrides = f"source.kafka.bootstrap_servers={broker.address}", "http.port=0"
+    with running(tmp_path, "kafka.yaml", *overrides) as daemon:
+        wait_until(lambda: daemon.get("/v1/info").json()["records"] == sent)
+        assert daemon.metric("source_lag", partition="news[0]") == 0
+        assert daemon.stop() == 0
+    neighbours = json.loads(command("similar", daemon.model, "exception", "--json").stdout)
+    assert {"raised", "raise", "handler", "handled", "exceptions"} & {each["token"] for each in neighbours}
+    published = open_snapshot(daemon.model, verify=False).meta["published"]
+    assert (
+        example("replay_feed.py", "news-vectors", "--servers", broker.address, "--once")
+        == f"{published} vectors\n"
+    )
+    with Topic(broker.address, "news").admin() as admin:
+        assert (
+            admin.list_group_offsets("streamw2v-news")["streamw2v-news"][TopicPartition("news", 0)].offset
+            == sent
+        )
+
+
+def test_every_message_is_counted_once_across_kills_over_tls(broker, topic, tmp_path):
+    news, out = topic(3), topic(1, {"cleanup.policy": "compact"})
+    environment = {
+        "KAFKA_SERVERS": broker.secure_address,
+        "KAFKA_CA_FILE": broker.secure_client["ssl_cafile"],
+        "KAFKA_USER": broker.secure_client["sasl_plain_username"],
+        "KAFKA_PASSWORD": broker.secure_client["sasl_plain_password"],
+    }
+    settings = [
+        f"source.kafka.topics={news.name}",
+        "source.kafka.client.fetch_max_bytes=20000",  # a slow trickle, so that the signals land mid-stream
+        "model={vector_size: 16, min_count: 1, max_vocab_size: 10000, half_life: null}",
+        "snapshot.every=200ms",
+        f"feed={{topic: {out.name}, threshold: 0}}",
+    ]
+    records, model, logs = topical(9000), tmp_path / "model", ""
+    news.produce([json.dumps({"body": " ".join(record)}) for record in records], range(3), batch_size=8000)
+    for signal, code in [(9, -9), (15, 0)]:
+        before = saved_records(model)
+        with running(tmp_path, "kafka-tls.yaml", *settings, **environment) as daemon:
+            wait_until(lambda before=before: saved_records(model) > before)
+            assert daemon.stop(signal) == code
+        assert saved_records(model) < 9000
+        logs += daemon.log()
+    with running(tmp_path, "kafka-tls.yaml", settings[0], *settings[2:], **environment) as daemon:
+        wait_until(lambda: saved_records(model) >= 9000)
+        assert daemon.stop() == 0
+
+    snapshot = open_snapshot(model, verify=True)
+    assert snapshot.meta["records"] == 9000
+    expected = Counter(token for record in records for token in record)
+    assert snapshot.arrays["counts"].tolist() == sorted(expected.values(), reverse=True)
+    assert sorted(replayed(out).values()) == sorted(snapshot.arrays["vectors"].tolist())
+    secret = environment["KAFKA_PASSWORD"]
+    assert secret not in logs + daemon.log()
+    assert not any(secret.encode() in path.read_bytes() for path in model.rglob("*") if path.is_file())
+
+
+def test_a_daemon_that_waits_for_its_broker_stops_on_sigterm(tmp_path):
+    overrides = f"source.kafka.bootstrap_servers=127.0.0.1:{free_ports(1)[0]}", "http=null"
+    with running(tmp_path, "kafka.yaml", *overrides) as daemon:
+        daemon.wait_for_log("Kafka is unreachable")
+        assert daemon.stop() == 0
