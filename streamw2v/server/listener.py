@@ -58,7 +58,7 @@ def _bind(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
-        reason = os.strerror(error.errno) if (error.errno or 0) > 0 else "Unknown host"
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "Unknown host"
         raise ConfigError(
             f"cannot listen on {host} port {port}: {reason}; set another http.port or http.host"
         ) from None

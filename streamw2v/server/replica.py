@@ -113,7 +113,7 @@ class Replica:
         """Switch to each new snapshot. While that fails, the last one is served."""
         if self._served is None:
             log.warning("%s holds no snapshot yet, so queries are refused until it does", self._source)
-        due = 0.0
+        due, announced = 0.0, 0
         while not stopped():
             if time.monotonic() >= due:
                 try:
@@ -123,7 +123,11 @@ class Replica:
                     self._failures.inc()
                     log.error("%s", error)
                     due = time.monotonic() + _RETRY_SECONDS
-            self._start_index()
+            if served := self._served:
+                if served.number != announced:
+                    announced = served.number
+                    log.info("Serving snapshot %d of %s", announced, self._source)
+                self._start_index(served)
             time.sleep(_TICK_SECONDS)
 
     def update(self) -> None:
@@ -136,23 +140,28 @@ class Replica:
         self.activity.observe(served.vectors.table)
         self._served, self._stamp = served, stamp
         self._switches.inc()
-        log.info(
-            "Serving snapshot %d of %s, with %d tokens", served.number, self._source, len(served.vectors)
-        )
 
     def _current(self) -> _Served:
         if self._served is None:
             raise SnapshotError("there is no snapshot to serve yet: try again later")
         return self._served
 
-    def _start_index(self) -> None:
-        served = self._served
-        if not self._approximate or served is None or len(served.vectors) < APPROXIMATE_FROM:
+    def _start_index(self, served: _Served) -> None:
+        if not self._approximate or len(served.vectors) < APPROXIMATE_FROM:
             return
         if served.number != self._indexed_number and not self._indexer.is_alive() and find_spec("usearch"):
             self._indexed_number = served.number
-            self._indexer = Thread(target=served.vectors.build_index, name="index", daemon=True)
+            self._indexer = Thread(target=self._index, args=(served,), name="index", daemon=True)
             self._indexer.start()
+
+    def _index(self, served: _Served) -> None:
+        served.vectors.build_index()
+        if served is self._served:
+            log.info("Searching snapshot %d through its approximate index", served.number)
+        else:
+            log.warning(
+                "A snapshot was replaced before its index was built: raise snapshot.every, or use --exact"
+            )
 
     def _register_metrics(self) -> None:
         def gauge(name: str, description: str, read: Callable[[_Served], float]) -> None:

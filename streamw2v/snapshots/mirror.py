@@ -4,7 +4,7 @@ import json
 import logging
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,7 +33,7 @@ _RETRY_SECONDS = 30.0
 
 
 class Remote:
-    """A mirror's address. Its `str` and its errors leave out any credentials in the URL."""
+    """A mirror's address. Its `str` and its errors hide a URL that may hold credentials."""
 
     def __init__(self, url: str) -> None:
         self._url = url
@@ -44,7 +44,7 @@ class Remote:
             raise ConfigError(f"cannot use {self}: {error}") from None
 
     def __str__(self) -> str:
-        return re.sub(r"(?<=://).*@|\?.*", "", self._url)
+        return re.sub(r"(?<=://).*[@?].*", "***", self._url)
 
     def push(self, folder: Path) -> None:
         """Make the mirror equal to `folder`: new snapshots, then the pointer, then the pruning."""
@@ -88,7 +88,7 @@ class Remote:
         """Keep a fresh model, such as one started after a lost disk, from pruning another's only copy."""
         if "file" in fs.protocol and Path(root).resolve() == folder.resolve():
             raise SnapshotError(f"{self} is the model's own folder: set another snapshot.mirror")
-        if not (folder / _PAIRING).exists():
+        if not is_mirrored(folder):
             replace_file(folder / _PAIRING, uuid4().hex.encode())
         pairing = (folder / _PAIRING).read_bytes()
         if _read(fs, f"{root}/{_PAIRING}") == pairing:
@@ -172,23 +172,28 @@ def sync(folder: Path, url: str) -> None:
     Remote(url).push(folder)
 
 
+def is_mirrored(folder: Path) -> bool:
+    """Whether `folder` has ever been pushed to a mirror."""
+    return (folder / _PAIRING).exists()
+
+
 def _read(fs: Any, path: str) -> bytes | None:
     with suppress(FileNotFoundError):
         return bytes(fs.cat_file(path))
     return None
 
 
-def _upload(fs: Any, target: str, files: dict[str, BinaryIO]) -> None:
+def _upload(fs: Any, target: str, files: Mapping[str, BinaryIO]) -> None:
     """The manifest goes last, so a snapshot that has it is complete."""
     if MANIFEST not in files:
         return  # damaged on the local disk, so whatever the mirror has is better
-    manifest = files.pop(MANIFEST).read()
+    manifest = files[MANIFEST].read()
     if _read(fs, f"{target}/{MANIFEST}") == manifest:
         return
     fs.makedirs(target, exist_ok=True)
-    for name, file in files.items():
+    for name in files.keys() - {MANIFEST}:
         with fs.open(f"{target}/{name}", "wb") as copy:
-            shutil.copyfileobj(file, copy, _CHUNK)
+            shutil.copyfileobj(files[name], copy, _CHUNK)
     fs.pipe_file(f"{target}/{MANIFEST}", manifest)
 
 

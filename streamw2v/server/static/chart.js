@@ -22,7 +22,7 @@ export function drawChart(card, points, field, unit, { now, fromZero = true }) {
   const labels = (name, ...texts) => html("div", { class: name }, ...texts.map((text) => html("span", {}, text)));
   card.replaceChildren(
     card.firstElementChild,
-    html("p", { class: "value" }, html("b", {}, known.length ? compact(known.at(-1)[field]) : "–"), ` ${unit}`),
+    html("p", { class: "value" }, html("b", {}, known.length && unit ? compact(known.at(-1)[field]) : "–"), ` ${unit ?? "not known"}`),
     plot,
     ...(line.length ? [labels("y", compact(high), compact(low)), labels("x", `${duration(span)} ago`, "now")] : []),
   );

@@ -66,7 +66,7 @@ function showCharts({ info, time: now, lag_unit }) {
   const counted = info.kind === "words" ? "tokens" : "records";
   const live = info.role === "daemon";
   drawChart($("throughput"), points, `${counted}_per_second`, `${counted}/s${live ? "" : " between snapshots"}`, { now });
-  drawChart($("lag"), points, "lag", lag_unit ? `${lag_unit} unread` : "not known", { now });
+  drawChart($("lag"), points, "lag", lag_unit && `${lag_unit} unread`, { now });
   drawChart($("loss"), points, "loss", "per pair, before learning", { now, fromZero: false });
   $("lag").hidden = $("loss").hidden = !live;
 }

@@ -1,6 +1,6 @@
 import { show, svg, tokenButton } from "./dom.js";
 
-const MARGIN = 22;
+const GAP = 5;
 let previous = new Map();
 
 /** Place the query, which comes first, and its neighbours. A line joins each to the nearest one before it. */
@@ -14,18 +14,20 @@ export function drawMap(map, items) {
   show(map, points.length ? [lines, ...labels] : []);
 
   const size = { x: map.clientWidth, y: map.clientHeight };
-  const boxes = labels.map((label) => ({ half: { x: label.offsetWidth / 2 + 3, y: label.offsetHeight / 2 + 3 } }));
-  for (const axis of ["x", "y"]) {
-    const values = points.map((point) => point[axis]);
-    const [low, range] = [Math.min(...values), Math.max(...values) - Math.min(...values)];
-    values.forEach((value, at) => (boxes[at][axis] = size[axis] * (range ? 0.08 + (0.84 * (value - low)) / range : 0.5)));
-  }
-  separate(boxes, size);
+  const [across, down] = ["x", "y"].map((axis) => scale(points.map((point) => point[axis]), size[axis]));
+  const boxes = labels.map((label) => ({ width: label.offsetWidth, height: label.offsetHeight }));
   boxes.forEach((box, at) => {
-    labels[at].style.translate = `${Math.round(box.x - box.half.x + 3)}px ${Math.round(box.y - box.half.y + 3)}px`;
+    Object.assign(box, freePlace({ ...box, x: across[at], y: down[at] }, boxes.slice(0, at), size));
+    labels[at].style.translate = `${Math.round(box.x - box.width / 2)}px ${Math.round(box.y - box.height / 2)}px`;
     const to = boxes[items[at].link];
     lines.append(svg("line", { x1: box.x, y1: box.y, x2: to.x, y2: to.y }));
   });
+}
+
+function scale(values, length) {
+  const low = Math.min(...values);
+  const range = Math.max(...values) - low;
+  return values.map((value) => length * (range ? 0.08 + (0.84 * (value - low)) / range : 0.5));
 }
 
 /** A projection's axes have no fixed sign or order, so take those that move the last picture least. */
@@ -41,21 +43,16 @@ function steadied(items) {
   return turns.reduce((best, turn) => (cost(turn) < cost(best) ? turn : best));
 }
 
-/** Push overlapping labels apart along the shorter way out, and keep them on the map. */
-function separate(boxes, size) {
-  for (let round = 0; round < 200; round++) {
-    boxes.forEach((a, at) => {
-      for (const b of boxes.slice(at + 1)) {
-        const overlap = (axis) => a.half[axis] + b.half[axis] - Math.abs(a[axis] - b[axis]);
-        const axis = overlap("x") < overlap("y") ? "x" : "y";
-        const push = (Math.max(overlap(axis), 0) / 2) * (a[axis] < b[axis] ? 1 : -1);
-        a[axis] -= push;
-        b[axis] += push;
-      }
-      for (const axis of ["x", "y"]) {
-        const edge = a.half[axis] + MARGIN / 2;
-        a[axis] = Math.min(Math.max(a[axis], edge), size[axis] - edge);
-      }
-    });
+/** Spiral outwards from where a label belongs, until it is on the map and covers no other. */
+function freePlace(box, others, size) {
+  const { width, height } = box;
+  for (let step = 0; step < 10_000; step++) {
+    const x = box.x + 4 * Math.sqrt(step) * Math.cos(2.4 * step);
+    const y = box.y + 4 * Math.sqrt(step) * Math.sin(2.4 * step);
+    const inside = Math.min(x, size.x - x) > width / 2 + GAP && Math.min(y, size.y - y) > height / 2 + GAP;
+    const covers = (other) =>
+      Math.abs(x - other.x) < (width + other.width) / 2 + GAP && Math.abs(y - other.y) < (height + other.height) / 2 + GAP;
+    if (inside && !others.some(covers)) return { x, y };
   }
+  return box;
 }

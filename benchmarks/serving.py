@@ -1,0 +1,241 @@
+"""What queries cost training, how soon a new token is answered, and how a replica switches snapshots."""
+
+import argparse
+import json
+import re
+import subprocess
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from itertools import count, cycle
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks.common import COMMAND, report, seconds, streamw2v
+from streamw2v import load_vectors
+from streamw2v.snapshots import Store, open_snapshot
+
+MIN_COUNT = 5
+QUERIES_PER_SECOND = 100
+
+
+class Client:
+    def __init__(self, port):
+        self.connection = HTTPConnection("127.0.0.1", port)
+
+    def get(self, path):
+        self.connection.request("GET", path)
+        response = self.connection.getresponse()
+        return response.status, response.read()
+
+    def similar(self, token):
+        return self.get(f"/v1/similar?token={quote(token)}")
+
+    def tokens_read(self):
+        return float(re.search(rb"^streamw2v_tokens_total (\S+)", self.get("/metrics")[1], re.M)[1])
+
+
+@contextmanager
+def server(*arguments):
+    """Yield the process and its port."""
+    command = [*COMMAND, *map(str, arguments), "--set", "http.port=0"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            ports = (re.search(rb"http://127\.0\.0\.1:(\d+)", line) for line in process.stderr)
+            yield process, int(next(filter(None, ports))[1])
+        finally:
+            process.kill()
+
+
+def daemon(folder, source):
+    config = {"model_dir": str(folder / "model"), "source": source, "snapshot": {"every": "1h"}}
+    (folder / "config.yaml").write_text(json.dumps(config))
+    return server("run", folder / "config.yaml")
+
+
+@contextmanager
+def background(work, *arguments):
+    """Run `work(stop, ...)` on a thread, and yield its future."""
+    stop = threading.Event()
+    with ThreadPoolExecutor() as pool:
+        try:
+            yield (future := pool.submit(work, stop, *arguments))
+        finally:
+            stop.set()
+    future.result()
+
+
+def pour(stop, send, pieces, tokens_per_second=float("inf")):
+    due = time.monotonic()
+    for piece, tokens in cycle(pieces):
+        due += tokens / tokens_per_second
+        if stop.wait(due - time.monotonic()):
+            return
+        send(piece)
+
+
+def ask(stop, port, words):
+    """Query at a steady rate. Returns each answer's seconds, and how many failed."""
+    client, times, failed, started = Client(port), [], 0, time.monotonic()
+    for number in count():
+        if stop.wait(started + number / QUERIES_PER_SECOND - time.monotonic()):
+            break
+        sent = time.monotonic()
+        failed += client.similar(words[number % len(words)])[0] != 200
+        times.append(time.monotonic() - sent)
+    return times, failed
+
+
+def percentiles(times):
+    return {f"p{p}_ms": 1000 * np.percentile(times, p) for p in (50, 99)}
+
+
+def speed(client, duration):
+    before, started = client.tokens_read(), time.monotonic()
+    time.sleep(duration)
+    return (client.tokens_read() - before) / (time.monotonic() - started)
+
+
+def query_cost(port, words, duration, rounds=3):
+    """Alternate quiet and busy spells, so that the machine's moods fall on both. Returns the quiet speed."""
+    client, quiet, busy, times = Client(port), [], [], []
+    for _ in range(rounds):
+        quiet.append(speed(client, duration / rounds))
+        with background(ask, port, words) as asked:
+            busy.append(speed(client, duration / rounds))
+        times += asked.result()[0]
+    report(
+        "training under queries",
+        quiet_tokens_a_second=np.mean(quiet),
+        busy_tokens_a_second=np.mean(busy),
+        queries_a_second=len(times) / duration,
+        cost_percent=100 * (1 - sum(busy) / sum(quiet)),
+        **percentiles(times),
+    )
+    return np.mean(quiet)
+
+
+def freshness(name, port, send, pieces, tokens_per_second, duration):
+    """Send a new token every 50 ms, and time each until it is answered; then one until it is a neighbour."""
+    client, sent, waits = Client(port), [], []
+
+    def probe(stop):
+        while not stop.wait(0.05):
+            sent.append((token := f"probe{len(sent)}", time.monotonic()))
+            send(f"{token} ".encode() * MIN_COUNT + b"\n")
+
+    with background(pour, send, pieces, tokens_per_second):
+        speed(client, 2)
+        before, started = client.tokens_read(), time.monotonic()
+        with background(probe):
+            while time.monotonic() < started + duration:
+                if len(waits) < len(sent) and client.similar(sent[len(waits)][0])[0] == 200:
+                    waits.append(time.monotonic() - sent[len(waits)][1])
+                else:
+                    time.sleep(0.01)
+        load = (client.tokens_read() - before) / (time.monotonic() - started)
+        started = time.monotonic()
+        send(b"twin1 twin2 " * 50 + b"\n")
+        while b'"twin2"' not in client.similar("twin1")[1] and time.monotonic() < started + 30:
+            time.sleep(0.05)
+        listed = time.monotonic() - started
+    report(name, tokens_a_second=load, probes=len(waits), **percentiles(waits), a_neighbour_after_s=listed)
+
+
+def from_stdin(folder, pieces, words, duration):
+    with daemon(folder, {"files": {"paths": ["-"]}}) as (process, port):
+
+        def send(piece):
+            process.stdin.write(piece)
+            process.stdin.flush()
+
+        with background(pour, send, pieces):
+            while not speed(Client(port), 1):
+                pass
+            full = query_cost(port, words, duration)
+        freshness("new token from a pipe, at half load", port, send, pieces, full / 2, duration)
+    return full
+
+
+def from_kafka(folder, pieces, full, duration, servers):
+    from confluent_kafka import Producer
+
+    producer, topic = Producer({"bootstrap.servers": servers}), f"serving-{time.time_ns()}"
+
+    def send(piece):
+        for line in piece.splitlines():
+            producer.produce(topic, line)
+        producer.poll(0)
+
+    send(b"first")
+    producer.flush()
+    with daemon(folder, {"kafka": {"bootstrap_servers": servers, "topics": topic}}) as (_, port):
+        while Client(port).get("/readyz")[0] != 200:
+            time.sleep(0.1)
+        freshness("new token from Kafka, at half load", port, send, pieces, full / 2, duration)
+    producer.flush()
+
+
+def replica(model, words):
+    vectors, query = load_vectors(model), cycle(words)
+    with threadpool_limits(1):
+        library = seconds(lambda: vectors.most_similar(next(query)), repeat=101)
+    with server("serve", model, "--exact") as (_, port), Store(model, keep=2) as store:
+        client, switches = Client(port), []
+        client.get("/readyz")
+        with background(ask, port, words) as asked:
+            time.sleep(3)
+        report("replica at rest", library_ms=1000 * library, **percentiles(asked.result()[0]))
+        with background(ask, port, words) as asked:
+            for _ in range(3):
+                number, written = store.write(open_snapshot(model, verify=False)), time.monotonic()
+                while json.loads(client.get("/v1/info")[1])["snapshot"] != number:
+                    time.sleep(0.02)
+                switches.append(time.monotonic() - written)
+        times, failed = asked.result()
+    report(
+        "replica switching", switch_s=np.median(switches), failed=failed, of=len(times), **percentiles(times)
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="lines of tokens")
+    parser.add_argument("--words", type=int, default=100_000, help="pad the vocabulary to this size")
+    parser.add_argument("--seconds", type=float, default=9, help="the length of each measurement")
+    parser.add_argument("--kafka", metavar="HOST:PORT", help="a scratch broker that creates topics on demand")
+    arguments = parser.parse_args()
+    with arguments.corpus.open("rb") as corpus:
+        pieces = [b"".join(corpus.readlines(1 << 16)) for _ in range(280)]
+    pieces = [(piece, len(piece.split())) for piece in pieces if piece]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        model, text = folder / "model", folder / "text"
+        # The stream repeats, which would raise every rare word past min_count. So it starts that way.
+        text.write_bytes(b"".join(piece for piece, _ in pieces))
+        seen = set(text.read_bytes().split())
+        padding = [b"pad%d" % number for number in range(arguments.words - len(seen))]
+        text.with_name("rest").write_bytes(
+            b"".join(b"%s " % w * MIN_COUNT + b"\n" for w in [*seen, *padding])
+        )
+        room = f"model.max_vocab_size={max(2 * arguments.words, 1_000_000)}"
+        streamw2v(
+            "train", text, text.with_name("rest"), "--model", model, "--format", "tokens", "--set", room
+        )
+        words = load_vectors(model).index_to_key
+        report("model", words=len(words))
+        words = words[:10_000:7]
+        full = from_stdin(folder, pieces, words, arguments.seconds)
+        if arguments.kafka:
+            from_kafka(folder, pieces, full, arguments.seconds, arguments.kafka)
+        replica(model, words)
+
+
+if __name__ == "__main__":
+    main()

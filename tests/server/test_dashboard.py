@@ -1,0 +1,61 @@
+import re
+from itertools import combinations
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.server.support import live, neighbours, trained
+
+MARKUP = "<img src=x onerror=alert(1)><script>alert(1)</script>"
+expect.set_options(timeout=60_000)
+
+
+def search(page, text):
+    page.get_by_role("searchbox").fill(text)
+    page.get_by_role("searchbox").press("Enter")
+
+
+def test_it_shows_a_model_as_it_learns_and_markup_stays_text(page):
+    model, requests = trained(), []
+    page.on("request", lambda request: requests.append(request.url))
+    with live(model) as client:
+        page.goto(str(client.base_url))
+        expect(page.locator("#status")).to_have_text("Live")
+        expect(page.locator("#lag .value")).to_have_text("1.23K records unread")
+        model.update([[MARKUP, "t2w1", "t2w2", "t2w3"]] * 200)
+        expect(page.locator("#arrivals .token")).to_have_text([MARKUP])
+        expect(page.locator("#moves li > .token").first).to_have_text(re.compile("t2w[123]"))
+        expect(page.locator("#loss .line")).to_have_count(1)
+
+        page.locator("#arrivals .token").click()
+        expect(page.locator("#map .query")).to_have_text(MARKUP)
+        search(page, "T5W5!")
+        expect(page.locator("#neighbours .token")).to_have_text(neighbours(client, "t5w5", 12))
+        search(page, f"{MARKUP}?")
+        expect(page.locator("#search-note")).to_contain_text(f"'{MARKUP}?' has no vector")
+        assert page.locator("main img, main script").count() == 0
+        assert all(url.startswith(str(client.base_url)) for url in requests)
+    expect(page.locator("#status")).to_have_text("Cannot reach the server")
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_it_asks_for_the_token_and_fits_the_screen(page, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    with live(trained([["t1w1", "long" * 200, "t1w2"]] * 200), token="hunter2") as client:
+        page.goto(f"{client.base_url}/#q={'long' * 200}")
+        for token in ["wrong", "hunter2"]:
+            expect(page.locator("main")).to_be_hidden()
+            page.get_by_label("Token", exact=True).fill(token)
+            page.keyboard.press("Enter")
+            expect(page.locator("#sign-in-note")).to_contain_text("refused")
+        expect(page.locator("#map .token")).to_have_count(25)
+        assert "hunter2" not in page.url
+        assert page.locator("html").evaluate("page => page.scrollWidth") == width
+        boxes = page.locator("#map .token").evaluate_all("all => all.map(one => one.getBoundingClientRect())")
+        for a, b in combinations(boxes, 2):
+            assert (
+                a["right"] <= b["left"]
+                or b["right"] <= a["left"]
+                or a["bottom"] <= b["top"]
+                or b["bottom"] <= a["top"]
+            )
