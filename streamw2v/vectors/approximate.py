@@ -1,7 +1,5 @@
 """Approximate search: usearch's HNSW graph proposes rows, and their true cosines rank them."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from streamw2v.batch import Floats
@@ -25,19 +23,21 @@ class ApproximateIndex:
         if len(table):
             self._calibrate(table)
 
-    def nearest(self, table: Table, queries: Floats, topn: int) -> Iterator[tuple[Rows, Floats]]:
-        for query, code in zip(queries, quantise(queries)[0], strict=True):
-            rows = self._graph.search(code, 2 * topn, threads=1).keys.astype(np.int64)
-            places, scores = best(unit(table.vectors(rows)) @ query, topn)
-            yield rows[places], scores
+    def nearest(self, table: Table, queries: Floats, topn: int) -> tuple[Rows, Floats] | None:
+        """As `Table.nearest`, or None if the graph cannot reach that many rows."""
+        proposals = [self._graph.search(code, 2 * topn, threads=1).keys for code in quantise(queries)[0]]
+        if any(len(rows) < 2 * topn for rows in proposals):
+            return None
+        rows = np.sort(np.array(proposals, np.int64))
+        places, scores = best(np.vecdot(unit(table.vectors(rows)), queries[:, None]), topn)
+        return np.take_along_axis(rows, places, axis=1), scores
 
     def _calibrate(self, table: Table) -> None:
         queries = unit(table.vectors(np.random.default_rng(0).integers(len(table), size=_SAMPLE)))
-        # The first of the eleven is the query's own row.
-        last = np.array([scores[-1] - 1e-6 for _, scores in table.nearest(queries, 11)])
+        tenth = table.nearest(queries, 11)[1][:, -1:] - 1e-6  # the first of eleven is the query's own row
         self._graph.expansion_search = 32
-        while self._graph.expansion_search < min(_MAX_EFFORT, len(table)):
-            found = zip(self.nearest(table, queries, 11), last, strict=True)
-            if np.mean([(scores[1:] >= floor).sum() / 10 for (_, scores), floor in found]) >= _RECALL:
+        while self._graph.expansion_search < _MAX_EFFORT:
+            found = self.nearest(table, queries, 11)
+            if found is None or np.mean(found[1][:, 1:] >= tenth) >= _RECALL:
                 break
             self._graph.expansion_search = self._graph.expansion_search * 3 // 2

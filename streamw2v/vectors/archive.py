@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from streamw2v.batch import Floats, Spans, offsets_of
 from streamw2v.errors import InputError
-from streamw2v.vectors.table import Counts, Rows, Table
+from streamw2v.vectors.table import TINY, Counts, Rows, Table
 
 
 class CompactTable(Table):
@@ -26,10 +26,16 @@ class CompactTable(Table):
     def vectors(self, rows: slice | Rows = slice(None)) -> Floats:
         return super().vectors(rows) * self._scales[rows, None]
 
+    def _products(self, queries: Floats, size: int) -> Floats:
+        scores = np.empty((len(queries), size), np.float32)
+        for block in self.blocks(size):
+            np.matmul(queries, self.vectors(block).T, out=scores[:, block])
+        return scores
+
 
 def quantise(vectors: Floats) -> tuple[NDArray[np.int8], Floats]:
     """Codes and, for each row, the scale that brings them back."""
-    scales = np.maximum(np.abs(vectors).max(axis=1) / 127, np.finfo(np.float32).tiny)
+    scales = np.maximum(np.abs(vectors).max(axis=1) / 127, TINY)
     return np.rint(vectors / scales[:, None]).astype(np.int8), scales
 
 
@@ -57,9 +63,12 @@ def read_archive(path: Path) -> Table:
             offsets = offsets_of(_read(archive, "token_lengths"))
             tokens = Spans.over(_read(archive, "token_bytes"), offsets[:-1], offsets[1:])
             counts = _read(archive, "counts") if "counts" in names else None
+            stored = _read(archive, "codes" if "codes" in names else "vectors")
+            if stored.shape[:-1] != (tokens.size,) or offsets[-1] != len(tokens.data):
+                raise ValueError("arrays of other sizes")
             if "codes" in names:
-                return CompactTable(tokens, _read(archive, "codes"), _read(archive, "scales"), counts)
-            return Table(tokens, _read(archive, "vectors"), counts)
+                return CompactTable(tokens, stored, _read(archive, "scales"), counts)
+            return Table(tokens, stored, counts)
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError) as error:
         raise InputError(f"{path} is damaged, or not from `streamw2v export`: export it again") from error
 

@@ -2,6 +2,8 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, overload
@@ -83,7 +85,7 @@ class Vectors:
         """One token's vector, or a row for each of several."""
         tokens = _tokens(keys)
         known, vectors = self.find(tokens)
-        if not known.all():
+        if len(vectors) < len(tokens):
             raise self._unknown(tokens[known.argmin()])
         return vectors[0] if isinstance(keys, _KEY_TYPES) else vectors
 
@@ -152,6 +154,15 @@ class Vectors:
         others = _tokens(other_words)
         return 1 - (unit(self[others]) @ query if others else self.table.cosines(query[None]).ravel())
 
+    def closer_than(self, key1: Key, key2: Key) -> list[str]:
+        """The tokens that are nearer to `key1` than `key2` is, most frequent first."""
+        table, own = self.table, (str(key1), str(key2))
+        nearer = table.cosines(unit(self[[key1]])).ravel() > self.similarity(key1, key2)
+        return [token for token in table.tokens_at(np.flatnonzero(nearer)) if token not in own]
+
+    def rank(self, key1: Key, key2: Key) -> int:
+        return len(self.closer_than(key1, key2)) + 1
+
     def doesnt_match(self, words: Iterable[Key]) -> str:
         """The known token that lies farthest from the mean of them all."""
         tokens = [token for token in _tokens(words) if token in self]
@@ -182,16 +193,21 @@ class Vectors:
 
         `restrict_vocab` searches only that many of the most frequent. `topn=None` gives every row's cosine.
         """
-        query = self._query(positive, negative)
+        direction, named = self._query(positive, negative)
         if topn is None:
-            return self.table.cosines(query[0][None], restrict_vocab).ravel()
-        return self._search([query], topn, restrict_vocab)[0]
+            return self.table.cosines(direction[None], restrict_vocab).ravel()
+        return self._search(direction[None], [named], topn, restrict_vocab)[0]
 
     def most_similar_batch(
         self, queries: Iterable[Terms], topn: int = 10, *, restrict_vocab: int | None = None
     ) -> list[Neighbours]:
         """`most_similar` for each of many queries, in one search. For a negative term, give (term, -1)."""
-        return self._search([self._query(query) for query in _listed(queries)], topn, restrict_vocab)
+        queries = _listed(queries)
+        if all(isinstance(query, _KEY_TYPES) for query in queries):
+            tokens = _tokens(queries)
+            return self._search(unit(self[tokens]), [{token} for token in tokens], topn, restrict_vocab)
+        directions, named = zip(*map(self._query, queries), strict=True)
+        return self._search(np.array(directions), named, topn, restrict_vocab)
 
     def similar_by_word(self, word: Key, topn: int = 10, restrict_vocab: int | None = None) -> Neighbours:
         return self.most_similar(word, topn=topn, restrict_vocab=restrict_vocab)
@@ -212,7 +228,7 @@ class Vectors:
         terms = np.array([self._query(term)[0] for term in plus + _listed(negative)])
         shifted = (1 + table.cosines(terms, restrict_vocab)) / 2
         scores = shifted[: len(plus)].prod(axis=0) / (shifted[len(plus) :].prod(axis=0) + 1e-6)
-        return _neighbours(table, *best(scores, max(topn, 1) + len(named)), named, topn)
+        return _neighbours(table, *best(scores[None], max(topn, 0) + len(named)), [named], topn)[0]
 
     def build_index(self) -> None:
         """Make searches approximate, and far faster on many vectors, until these vectors change."""
@@ -244,6 +260,8 @@ class Vectors:
 
     def _query(self, positive: Terms, negative: Terms = ()) -> tuple[Floats, set[str]]:
         """The direction to search in, and the tokens that were named."""
+        if isinstance(positive, _KEY_TYPES) and not _listed(negative):
+            return unit(self[positive]), {str(positive)}
         terms, weights = [], []
         for sign, items in ((1, positive), (-1, negative)):
             for item in _listed(items):
@@ -255,20 +273,19 @@ class Vectors:
         return mean, {str(term) for term in terms if isinstance(term, _KEY_TYPES)}
 
     def _search(
-        self, queries: list[tuple[Floats, set[str]]], topn: int, limit: int | None
+        self, directions: Floats, named: Sequence[set[str]], topn: int, limit: int | None
     ) -> list[Neighbours]:
-        if topn < 1 or not queries:
-            return [[] for _ in queries]
+        if topn < 1 or not named:
+            return [[] for _ in named]
         table = self.table
-        directions, named = zip(*queries, strict=True)
-        found = table.nearest(np.array(directions), topn + max(map(len, named)), limit)
-        return [_neighbours(table, *result, skip, topn) for result, skip in zip(found, named, strict=True)]
+        return _neighbours(table, *table.nearest(directions, topn + max(map(len, named)), limit), named, topn)
 
     def _checked(self, vector: ArrayLike) -> Floats:
-        array = np.asarray(vector, np.float32)
-        if array.shape != (self.vector_size,) or not np.isfinite(np.vecdot(array, array)):
-            raise InputError(f"a vector must be {self.vector_size} finite numbers")
-        return array
+        with suppress(TypeError, ValueError), np.errstate(over="ignore"):
+            array = np.asarray(vector, np.float32)
+            if array.shape == (self.vector_size,) and np.isfinite(array @ array):
+                return array
+        raise InputError(f"a vector must be {self.vector_size} finite numbers")
 
     def _unknown(self, token: str) -> UnknownTokenError:
         plain = unicodedata.normalize("NFC", token.strip())
@@ -290,6 +307,8 @@ def _tokens(keys: Key | Iterable[Key]) -> list[str]:
     return [str(key) for key in _listed(keys)]
 
 
-def _neighbours(table: Table, rows: Rows, scores: Floats, skip: set[str], topn: int) -> Neighbours:
-    found = zip(table.tokens.take(rows).strings(), scores.tolist(), strict=True)
-    return [(token, score) for token, score in found if token not in skip][: max(topn, 0)]
+def _neighbours(
+    table: Table, rows: Rows, scores: Floats, named: Sequence[set[str]], topn: int
+) -> list[Neighbours]:
+    found = zip(table.tokens_at(rows.ravel()), scores.ravel().tolist(), strict=True)
+    return [[pair for pair in islice(found, rows.shape[1]) if pair[0] not in own][:topn] for own in named]

@@ -15,8 +15,10 @@ if TYPE_CHECKING:
 Rows = NDArray[np.int64]
 Counts = NDArray[np.int64]
 
+TINY = np.finfo(np.float32).tiny
+
 _BLOCK_ROWS = 1 << 14
-_MAX_SCORES = 1 << 25  # held at once while a batch is searched
+_QUERIES = 64  # searched at once
 _SCANS_PER_DICT = 32  # building `key_to_index` takes about as long as this many scans
 
 
@@ -33,10 +35,10 @@ class Table:
         self._scans = 0
 
     def __len__(self) -> int:
-        return self.tokens.size
+        return len(self._stored)
 
     def vectors(self, rows: slice | Rows = slice(None)) -> Floats:
-        return self._stored[rows]
+        return self._stored[rows] if isinstance(rows, slice) else self._stored.take(rows, axis=0)
 
     def blocks(self, stop: int | None = None) -> Iterator[slice]:
         """Divide the rows, so that work on all of them needs little memory."""
@@ -56,7 +58,7 @@ class Table:
     def inverse_norms(self) -> Floats:
         result = np.empty(len(self), np.float32)
         for block in self.blocks():
-            result[block] = _inverse_norms(self.vectors(block))
+            result[block] = 1 / _norms(self.vectors(block))
         return result
 
     def rows_of(self, tokens: Sequence[str]) -> Rows:
@@ -77,42 +79,57 @@ class Table:
                 break
         return int(rows[0]) if len(rows) else -1
 
+    def tokens_at(self, rows: Rows) -> list[str]:
+        if self._scans < _SCANS_PER_DICT:
+            return self.tokens.take(rows).strings()
+        return list(map(self.index_to_key.__getitem__, rows.tolist()))
+
     def cosines(self, queries: Floats, limit: int | None = None) -> Floats:
         """[query, row] for unit-length queries and the first `limit` rows."""
-        size = min(limit or len(self), len(self))
-        scores = np.empty((len(queries), size), np.float32)
-        for block in self.blocks(size):
-            np.matmul(queries, self.vectors(block).T, out=scores[:, block])
-            scores[:, block] *= self.inverse_norms[block]
+        scores = self._products(queries, min(limit or len(self), len(self)))
+        scores *= self.inverse_norms[: scores.shape[1]]
         return scores
 
-    def nearest(self, queries: Floats, topn: int, limit: int | None = None) -> Iterator[tuple[Rows, Floats]]:
-        """For each unit-length query, the best of the first `limit` rows and their cosines."""
-        if self.index is not None and not limit:
-            return self.index.nearest(self, queries, topn)
-        step = max(1, _MAX_SCORES // max(1, min(limit or len(self), len(self))))
-        parts = (self.cosines(queries[at : at + step], limit) for at in range(0, len(queries), step))
-        return (best(scores, topn) for part in parts for scores in part)
+    def _products(self, queries: Floats, size: int) -> Floats:
+        return queries @ self.vectors(slice(size)).T
+
+    def nearest(self, queries: Floats, topn: int, limit: int | None = None) -> tuple[Rows, Floats]:
+        """[query, rank]: the best of the first `limit` rows for each unit-length query, and their cosines."""
+        if self.index is not None and not limit and (found := self.index.nearest(self, queries, topn)):
+            return found
+        if len(queries) <= _QUERIES:
+            return best(self.cosines(queries, limit), topn)
+        parts = (
+            self.nearest(queries[at : at + _QUERIES], topn, limit) for at in range(0, len(queries), _QUERIES)
+        )
+        rows, scores = zip(*parts, strict=True)
+        return np.concatenate(rows), np.concatenate(scores)
 
 
 def best(scores: Floats, topn: int) -> tuple[Rows, Floats]:
-    """The places of the highest scores, highest and then earliest first, and those scores."""
-    groups = 256 + 8 * topn
-    depth = len(scores) // groups
-    floor = -np.inf
-    if depth:
-        # `topn` groups reach this floor, so the winners do; few others do, and only they are sorted.
-        floor = np.partition(scores[: depth * groups].reshape(depth, groups).max(axis=0), -topn)[-topn]
-    rows = np.flatnonzero(scores >= floor)
-    rows = rows[np.argsort(-scores[rows], kind="stable")[:topn]]
-    return rows, scores[rows]
+    """For each row of `scores`, the places of the highest, and of equals the earliest, and their values."""
+    count, size = scores.shape
+    topn, groups = min(topn, size), min(128 + 8 * topn, size)
+    if not topn:
+        return np.empty((count, 0), np.int64), scores[:, :0]
+    # The peaks of `topn` groups reach the floor, so the winners do. Few others do, and only they are sorted.
+    peaks = scores[:, : size - size % groups].reshape(count, -1, groups).max(axis=1)
+    peaks.partition(-topn)
+    places = (scores >= peaks[:, -topn, None]).ravel().nonzero()[0]
+    values = scores.take(places)
+    if count == 1:
+        order = (-values).argsort(kind="stable")[None, :topn]
+        return places[order], values[order]
+    firsts = places.searchsorted(np.arange(count) * size)
+    order = np.lexsort((-values, places // size))[firsts[:, None] + np.arange(topn)]
+    return places[order] % size, values[order]
 
 
 def unit(vectors: Floats) -> Floats:
     """Scale one vector, or each row, to length 1. Zeros stay zeros."""
-    return vectors * _inverse_norms(vectors)[..., None]
+    return vectors / _norms(vectors)[..., None]
 
 
-def _inverse_norms(vectors: Floats) -> Floats:
-    inverse: Floats = 1 / np.sqrt(np.maximum(np.vecdot(vectors, vectors), np.finfo(np.float32).tiny))
-    return inverse
+def _norms(vectors: Floats) -> Floats:
+    norms: Floats = np.sqrt(np.vecdot(vectors, vectors) + TINY)
+    return norms

@@ -4,6 +4,7 @@ import codecs
 import logging
 import re
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -14,7 +15,7 @@ import numpy as np
 
 from streamw2v.batch import MAX_RECORD_BYTES, MAX_TOKEN_BYTES, Floats, Spans
 from streamw2v.errors import InputError
-from streamw2v.vectors.compression import open_compressed
+from streamw2v.vectors.content import open_content
 from streamw2v.vectors.table import Table
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,9 @@ Piece = tuple[list[bytes], Floats]
 _HEADER = re.compile(rb"\s*(\d+)[ \t]+([1-9]\d{0,4})\s*")
 _NUMBER = re.compile(rb"[-+]?(\d+[.,]?\d*|\.\d+|nan|inf)(e[-+]?\d+)?", re.IGNORECASE)
 _CUT_TOKEN_BYTES = 48  # the original word2vec cuts long tokens short, even inside a character
+_DAMAGED = "is cut short or corrupt: get a whole copy of it"
 _OTHER_FILES = {
+    b"PK\x03\x04": "is an archive: unpack the file of word2vec, GloVe or fastText vectors in it",
     b"\xba\x16\x4f\x2f": "is a whole fastText model: use the .vec file that comes with it",
     b"\x80": "is a pickle: load it with gensim, then call StreamingWord2Vec.from_gensim(model)",
     codecs.BOM_UTF16_LE: "is UTF-16: save it as UTF-8",
@@ -32,42 +35,38 @@ _OTHER_FILES = {
 }
 
 
+class _FileError(Exception):
+    """What is wrong, as it would follow the file's name."""
+
+
 def read_word2vec(path: Path, limit: int | None = None, encoding: str = "utf-8") -> Table:
-    """Read the first `limit` vectors. Content tells text from binary, since the names of these files do not."""
+    """Read the first `limit` vectors. The content tells text from binary, since file names do not."""
     tokens: list[bytes] = []
     numbers = bytearray()  # grows in place, where joining the pieces would need twice the memory
     try:
-        with _open(path) as file:
+        with open_content(path) as file:
             promised, pieces = _pieces(file)
             for names, vectors in pieces:
                 if not (finite := np.isfinite(vectors).all(axis=1)).all():
-                    raise ValueError(f"is damaged: vector {len(tokens) + finite.argmin() + 1} is not finite")
+                    raise _FileError(f"is damaged: vector {len(tokens) + finite.argmin() + 1} is not finite")
                 tokens += names
                 numbers += vectors.data
                 if limit and len(tokens) >= limit:
                     promised = None
                     break
         if promised is not None and promised != len(tokens):
-            raise ValueError(
-                f"holds {len(tokens)} vectors but its first line says {promised}: fetch it again"
+            raise _FileError(
+                f"holds {len(tokens)} vectors but its first line says {promised}: get a whole copy of it"
             )
         if not tokens:
-            raise ValueError("holds no vectors: name a word2vec, GloVe or fastText .vec file")
-        rows = _usable(tokens[:limit], encoding, path)
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+            raise _FileError("holds no vectors: name a word2vec, GloVe or fastText .vec file")
+    except _FileError as error:
         raise InputError(f"{path} {error}") from None
+    except (zipfile.BadZipFile, zlib.error):
+        raise InputError(f"{path} {_DAMAGED}") from None
+    rows = usable_rows(tokens[:limit], encoding, str(path))
     vectors = np.frombuffer(numbers, "<f4").reshape(len(tokens), -1)[:limit]
     return Table(Spans.of(list(rows)), vectors if len(rows) == len(vectors) else vectors[list(rows.values())])
-
-
-def _open(path: Path) -> IO[bytes]:
-    if path.suffix.lower() != ".zip":
-        return open_compressed(path)
-    with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if name.endswith((".bin", ".txt", ".vec"))]
-        if len(names) != 1:
-            raise ValueError(f"holds {len(names)} files of vectors, not one: unpack the one that you want")
-        return archive.open(names[0])
 
 
 def _pieces(file: IO[bytes]) -> tuple[int | None, Iterator[Piece]]:
@@ -78,7 +77,7 @@ def _pieces(file: IO[bytes]) -> tuple[int | None, Iterator[Piece]]:
     first = first.removeprefix(codecs.BOM_UTF8)
     for magic, problem in _OTHER_FILES.items():
         if first.startswith(magic):
-            raise ValueError(problem)
+            raise _FileError(problem)
     if not (header := _HEADER.fullmatch(first)):
         return None, _text(chain([(number, first)], filled), max(1, len(first.split()) - 1))
     promised, size = int(header[1]), int(header[2])
@@ -103,7 +102,7 @@ def _binary(data: bytes, file: IO[bytes], size: int) -> Iterator[Piece]:
         yield names, np.frombuffer(b"".join(rows), "<f4").reshape(-1, size)
         data = data[at:]
     if data.strip():
-        raise ValueError("is cut short or damaged: fetch it again")
+        raise _FileError(_DAMAGED)
 
 
 def _text(lines: Iterator[tuple[int, bytes]], size: int) -> Iterator[Piece]:
@@ -126,29 +125,33 @@ def _odd_line(number: int, line: bytes, size: int) -> tuple[bytes, Floats]:
             raise ValueError("too many numbers")
         return token, _numbers([b" ".join(fields) or b"?"], size)
     except ValueError:
-        raise ValueError(
+        raise _FileError(
             f"line {number} is not a token and {size} numbers such as 0.25, divided by spaces: "
             "mend it, or name a word2vec, GloVe or fastText .vec file"
         ) from None
 
 
 def _numbers(rows: Iterable[bytes], size: int) -> Floats:
-    vectors = np.loadtxt(rows, np.float32, comments=None, ndmin=2)  # type: ignore[arg-type]
+    vectors = np.loadtxt(rows, np.float32, comments=None, ndmin=2)
     if vectors.shape[1] != size:
         raise ValueError("another number of numbers")
     return vectors
 
 
-def _usable(tokens: list[bytes], encoding: str, path: Path) -> dict[bytes, int]:
+def usable_rows(tokens: list[bytes], encoding: str, origin: str) -> dict[bytes, int]:
     """The row of each token, as UTF-8, that a model can hold. The others are reported."""
     rows: dict[bytes, int] = {}
     skipped = Counter[str]()
     for row, raw in enumerate(tokens):
         try:
             token = raw.decode(encoding).encode()
+        except LookupError:
+            raise InputError(f"there is no encoding {encoding!r}: name one such as windows-1252") from None
         except UnicodeError:
             if len(raw) < _CUT_TOKEN_BYTES:
-                raise ValueError(f"token {row + 1} is not {encoding}: import it with --encoding") from None
+                raise InputError(
+                    f"{origin}: token {row + 1} is not {encoding}: import it with --encoding"
+                ) from None
             skipped["cut inside a character"] += 1
             continue
         if not 0 < len(token) <= MAX_TOKEN_BYTES:
@@ -156,5 +159,5 @@ def _usable(tokens: list[bytes], encoding: str, path: Path) -> dict[bytes, int]:
         elif rows.setdefault(token, row) != row:
             skipped["repeats of earlier ones"] += 1
     for cause, count in skipped.items():
-        log.warning("%s: left out tokens that are %s: %d", path, cause, count)
+        log.warning("%s: left out tokens that are %s: %d", origin, cause, count)
     return rows

@@ -1,0 +1,128 @@
+"""Test sets as they are published: divided by tabs, semicolons, commas or spaces, perhaps under a header."""
+
+import csv
+import io
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import TypeVar
+
+from streamw2v.errors import InputError
+from streamw2v.evaluation.nodes import Link
+from streamw2v.vectors.content import open_content
+
+T = TypeVar("T")
+File = str | PathLike[str]
+
+_HEADER_ROWS = 3  # a title or two, and the names of the columns
+_NODE_COLUMN = re.compile(
+    r"(id|node|user|name|source|src|from|target|dst|to)[ _]?(node)?[ _]?(id)?|(id|node)[ _][12]",
+    re.IGNORECASE,
+)
+
+
+def read_pairs(path: File) -> list[tuple[str, str, float]]:
+    """Rows of two tokens and a rating, which is the first number that follows them."""
+
+    def parse(fields: list[str]) -> tuple[str, str, float]:
+        first, second, *rest = fields
+        ratings = [rating for rating in map(_number, rest) if rating is not None]
+        if "" in (first, second, *rest[:1]):
+            raise ValueError
+        return first, second, ratings[0]
+
+    return _read(path, "two tokens and a rating", parse)
+
+
+def read_analogies(path: File) -> list[tuple[str, ...]]:
+    """Rows of a, b, c, d and a section, which is a fifth field or comes from a line `: section`."""
+    section = ""
+
+    def parse(fields: list[str]) -> tuple[str, ...]:
+        nonlocal section
+        if len(fields) == 1 and fields[0].startswith(": "):
+            section = fields[0][2:].strip()
+            return ()
+        if len(fields) not in (4, 5) or "" in fields:
+            raise ValueError
+        return (*fields, section)[:5]
+
+    return [row for row in _read(path, "four tokens", parse) if row]
+
+
+def read_labels(path: File) -> dict[str, set[str]]:
+    """Rows of a node and its labels. A node may have several rows."""
+    labels: dict[str, set[str]] = defaultdict(set)
+    for node, *names in _without_header(_read(path, "a node and its labels", _two_or_more), columns=1):
+        labels[node].update(filter(None, names))
+    return dict(labels)
+
+
+def read_links(path: File) -> tuple[list[Link], list[Link]]:
+    """The links and the non-links in rows of two nodes. A last field of only 1s and 0s tells them apart."""
+    rows = _without_header(_read(path, "two nodes", _two_or_more), columns=2)
+    marks = [_number(row[-1]) if len(row) > 2 else None for row in rows]
+    marked = set(marks) == {0, 1}
+    links: list[Link] = []
+    non_links: list[Link] = []
+    for row, mark in zip(rows, marks, strict=True):
+        (non_links if marked and not mark else links).append((row[0], row[1]))
+    return links, non_links
+
+
+def _read(path: File, expected: str, parse: Callable[[list[str]], T]) -> list[T]:
+    """Parse each row. Only those before the first good one may fail."""
+    try:
+        with io.TextIOWrapper(open_content(Path(path)), "utf-8-sig") as file:
+            lines = [(number, line.strip(" \n")) for number, line in enumerate(file, 1)]
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+    lines = [(number, line) for number, line in lines if line.strip("\t;, ") and line[0] not in "#%"]
+    sample = [line for _, line in lines[:1000] if not line.startswith(": ")]
+    delimiter = next((d for d in "\t;," if 2 * sum(d in line for line in sample) > len(sample)), None)
+    rows: list[T] = []
+    for index, (number, line) in enumerate(lines):
+        try:
+            rows.append(parse(_fields(line, delimiter)))
+        except (ValueError, IndexError, csv.Error):
+            if rows or index >= _HEADER_ROWS:
+                raise InputError(f"{path} line {number} should hold {expected}: mend or remove it") from None
+    if not any(rows):
+        raise InputError(f"{path} has no line that holds {expected}: name a test set of that kind")
+    return rows
+
+
+def _fields(line: str, delimiter: str | None) -> list[str]:
+    if line.startswith(": "):
+        return [line.rstrip("\t;,")]
+    if delimiter is None:
+        return line.split()
+    cells = next(csv.reader([line.rstrip(delimiter)], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def _number(text: str) -> float | None:
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _two_or_more(fields: list[str]) -> list[str]:
+    if len(fields) < 2 or "" in fields[:2]:
+        raise ValueError
+    return fields
+
+
+def _without_header(rows: list[list[str]], columns: int) -> list[list[str]]:
+    """Any text can be a node, so a header shows only by its usual names, or as words above numbers."""
+    nodes = [row[:columns] for row in rows[:100]]
+    numbered = [all(node.isdecimal() for node in row) for row in nodes]
+    if len(nodes) > _HEADER_ROWS and all(numbered[_HEADER_ROWS:]):
+        return rows[numbered.index(True) :]
+    named = [at for at, row in enumerate(nodes[:_HEADER_ROWS]) if all(map(_NODE_COLUMN.fullmatch, row))]
+    return rows[named[0] + 1 :] if named else rows
