@@ -20,11 +20,12 @@ _SUFFIX = re.compile(rf"\.({'|'.join(_BY_SUFFIX)})([-._]\d+)*(\.(gz|bz2|xz|zst))
 
 class InputConfig(Section):
     format: Format | None = None
-    """What one record is. Unset, a file's suffix decides; failing that it is `text`, or `jsonl` given a `field`."""
+    """What one record is. Unset, a file's suffix decides, or else it is `text` (`jsonl` given a `field`)."""
     field: str | None = None
     """For `jsonl`, the dotted path of the text or token list; for `csv`, the text column."""
     columns: Names | None = None
-    """What each column holds, in order, for `edges`, `events`, and `csv` with no header; `_` skips one."""
+    """What each column holds, in order, for `edges`, `events`, and `csv` with no header; `_` skips one.
+    For `edges` and `events`, `role=name` picks a column or JSON field by name, as in `key=user_id`."""
     encoding: str = "utf-8"
     """The encoding of the input, by its name in Python."""
     tokenizer: str | None = None

@@ -1,13 +1,14 @@
-"""What the tokenising kernel knows of each Unicode character, worked out a page at a time as text calls for it."""
+"""What the tokenising kernel knows of each Unicode character, worked out when a text first holds it."""
 
 import unicodedata
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from streamw2v.kernels import words
+from streamw2v.kernels.verdicts import LISTED, TEXT, TOKENS
 
-TABLE = np.zeros((0x110000, 4), np.int64)
+TABLE = np.zeros((len((TEXT, TOKENS, LISTED)), 0x110000), np.int64)
 
 _PAGE = 256
 _nfc, _nfd = partial(unicodedata.normalize, "NFC"), partial(unicodedata.normalize, "NFD")
@@ -30,19 +31,10 @@ _UNSPACED = ((0xE00, 0xEFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x30A0, 0x30FF
 _ROAMING = ((0x300, 0x345), (0x1161, 0x11C2))
 
 
-def learn_page(code: int) -> None:
-    """Fill in the rows around that of `code`."""
-    first = code - code % _PAGE
-    characters = [chr(code) for code in range(first, first + _PAGE)]
-    pairs = [pair for character in characters if (pair := _composed_of(character))]
-    bases = {base for base, _ in pairs}
-    accents = {accent for _, accent in pairs}
-    rows = np.array([_row(character, bases, accents) for character in characters])
-    page = TABLE[first : first + _PAGE]
-    page[:, 1:] = rows[:, 1:]
-    page[:, words.TRAITS] = rows[
-        :, words.TRAITS
-    ]  # last, since a kernel on another thread takes it for "ready"
+def learn_characters(text: str) -> None:
+    for character in set(text):
+        if not TABLE[LISTED, ord(character)]:
+            TABLE[:, ord(character)] = _entries(character)
 
 
 def kind_of(character: str) -> int:
@@ -63,38 +55,53 @@ def kind_of(character: str) -> int:
     return words.IGNORED if category == "Cf" else words.GAP
 
 
-def _row(character: str, bases: set[str], accents: set[str]) -> tuple[int, int, int, int]:
+def _entries(character: str) -> tuple[int, int, int]:
+    """Under the rules TEXT, TOKENS and LISTED."""
+    if character == "\0":  # in a file it is the sign of UTF-16, and in a list it parts the tokens
+        return words.FORBIDDEN, words.FORBIDDEN, words.GAP | _spelling(character)
+    bases, accents = _composing(ord(character) // _PAGE)
     composed, root = _nfc(character), _nfd(character)[0]
     # NFC takes a few letters apart, among them common ones of Hindi and Bengali. The table spells those out.
     expands = len(composed) == 2 and unicodedata.category(character) == "Lo" and character < "\u1000"
     unstable = (composed != character and not expands) or _among(character, _ROAMING)
     composed = composed if expands else character
-    order = unicodedata.combining(composed[-1])
-    traits = (
-        kind_of(character)
-        | words.WHITE * character.isspace()
-        | words.BASE * (expands or character in bases or root in bases)
+    normalising = (
+        words.BASE * (composed[-1] in bases or root in bases)
         | words.ACCENT * (root in accents)
+        | words.FIRST * bool(unicodedata.combining(_nfd(character)[-1]))
+        | words.SECOND * bool(unicodedata.combining(root))
         | words.UNSTABLE * unstable
-        | words.ORDERED * (order > 0)
+    )
+    text = (
+        kind_of(character)
         | words.CAPITAL_SIGMA * (character == "Σ")
         | words.UNSPACED * _among(character, _UNSPACED)
         | words.SYLLABLE * _among(character, _SYLLABLES)
+        | _spelling(_RESPELLED.get(composed, composed.lower()))
     )
-    return traits, _spelling(_RESPELLED.get(composed, composed.lower())), _spelling(composed), order
+    exact = normalising | _spelling(composed)
+    return (
+        normalising | text,
+        exact | (words.GAP if character.isspace() else words.LETTER),
+        exact | words.LETTER,
+    )
 
 
-def _composed_of(character: str) -> tuple[str, str] | None:
-    """The two characters that NFC joins into this one."""
-    parts = unicodedata.decomposition(character).split()
-    if len(parts) != 2 or parts[0].startswith("<") or _nfc(character) != character:
-        return None
-    return chr(int(parts[0], 16)), chr(int(parts[1], 16))
+@cache
+def _composing(page: int) -> tuple[set[str], set[str]]:
+    """The first and the second characters of the pairs that NFC joins into a character of this page."""
+    bases, accents = set(), set()
+    for character in map(chr, range(page * _PAGE, (page + 1) * _PAGE)):
+        parts = unicodedata.decomposition(character).split()
+        if len(parts) == 2 and not parts[0].startswith("<") and _nfc(character) == character:
+            bases.add(chr(int(parts[0], 16)))
+            accents.add(chr(int(parts[1], 16)))
+    return bases, accents
 
 
 def _spelling(text: str) -> int:
     encoded = text.encode()
-    return int.from_bytes(encoded, "little") | len(encoded) << 56
+    return int.from_bytes(encoded, "little") << words.SPELLING | len(encoded) << words.SIZE
 
 
 def _among(character: str, ranges: Ranges) -> bool:

@@ -7,8 +7,8 @@ import numpy as np
 from streamw2v.batch import MAX_TOKEN_BYTES, Batch, Reject, Tokens, offsets_of
 from streamw2v.config import InputConfig
 from streamw2v.errors import InputError
-from streamw2v.formats.text_field import csv_field, json_field
 from streamw2v.formats.python import Piece, Record, pieces
+from streamw2v.formats.text_field import csv_field, json_field
 from streamw2v.formats.texts import Texts
 from streamw2v.formats.tokenizer import Tokenizer, is_utf8
 from streamw2v.kernels import verdicts

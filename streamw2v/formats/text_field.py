@@ -108,9 +108,6 @@ def _index(field: str, names: list[str]) -> int | None:
 def _no_header(batch: Batch, field: str) -> str:
     if not batch.head:
         return "these CSV records have no header: name their columns with input.columns"
-    place = batch.origin or "the input"
     if any("\0" in row or "\ufffd" in row for row in _first_rows(batch.head)[:1]):
-        return f"{place} line 1 is not UTF-8: set input.encoding, such as utf-16 or windows-1252"
-    return (
-        f"{place} has no column named {field}: correct input.field, or set input.columns if it has no header"
-    )
+        return f"{batch.origin} line 1 is not UTF-8: set input.encoding, such as utf-16 or windows-1252"
+    return f"{batch.origin} has no column named {field}: correct input.field, or set input.columns"

@@ -6,14 +6,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamw2v.batch import Bytes, Offsets, Spans, offsets_of
-from streamw2v.formats.characters import TABLE, learn_page
+from streamw2v.formats.characters import TABLE, learn_characters
 from streamw2v.kernels.masks import BLOCK
 from streamw2v.kernels.verdicts import GOOD, NOT_NFC, UNSEGMENTED
 from streamw2v.kernels.words import spell, split
 
 
 class Texts(NamedTuple):
-    """One text for each record, with the rule that splits it and the verdict so far, from `kernels.verdicts`."""
+    """A text for each record, with its rule and its verdict so far, as in `kernels.verdicts`."""
 
     spans: Spans
     rules: Bytes
@@ -32,7 +32,7 @@ class Texts(NamedTuple):
         return self._replace(spans=Spans.over(out[: bounds[-1] + BLOCK], bounds[:-1], bounds[1:]))
 
     def tokenize(self, keep_unsegmented: bool = False) -> tuple[Spans, Offsets, int]:
-        """The tokens of the good texts, where each text's begin, and the longest one's size. Updates the verdicts."""
+        """The good texts' tokens, where each text's begin, and the longest one's size. Sets verdicts."""
         spelled, bounds = self._spell()
         if np.count_nonzero(self.verdicts):
             spelled, bounds = self._normalize(spelled, bounds)
@@ -48,12 +48,10 @@ class Texts(NamedTuple):
 
     def _spell(self) -> tuple[Bytes, Offsets]:
         out, bounds = self.room(growth=2)
-        record = 0
-        while True:
-            record, unknown = spell(*self.spans, self.rules, self.verdicts, TABLE, out, bounds, record)
-            if unknown < 0:
-                return out, bounds
-            learn_page(unknown)
+        done, size = 0, self.spans.size
+        while (done := spell(*self.spans, self.rules, self.verdicts, TABLE, out, bounds, done)) < size:
+            learn_characters(self.spans.at(done).decode(errors="ignore"))
+        return out, bounds
 
     def _normalize(self, spelled: Bytes, bounds: Offsets) -> tuple[Bytes, Offsets]:
         """Spell again the few texts that NFC may change, and put the results in their places."""

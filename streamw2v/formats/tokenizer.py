@@ -17,7 +17,8 @@ class Tokenizer:
             self._function = pkgutil.resolve_name(name)
         except (ImportError, AttributeError, ValueError) as error:
             raise ConfigError(
-                f"input.tokenizer {name} cannot be imported ({error}): install it, or add its folder to PYTHONPATH"
+                f"input.tokenizer {name} cannot be imported ({error}): "
+                "install it, or add its folder to PYTHONPATH"
             ) from error
         if not callable(self._function):
             raise ConfigError(f"input.tokenizer {name} is not a function: name one that takes a text")

@@ -33,8 +33,8 @@ def copy_json_field(
 ) -> None:
     """Write the value at the dotted `path` of each record to `out[bounds[record]:bounds[record + 1]]`.
 
-    A list's items get zero bytes between them, and the rule LISTED. `out` needs the records' size and a block.
-    `stack` is scratch, and its length limits the nesting.
+    A list's items get zero bytes between them, and the rule LISTED. `out` needs the records' size and a
+    block. `stack` is scratch, and its length limits the nesting.
     """
     for record in range(len(starts)):
         to = bounds[record]
@@ -68,11 +68,11 @@ def _parse(
         elif matched == found:
             listed, to = byte == OPEN_LIST, start
             verdict = GOOD if listed or byte == QUOTE else MISSING_FIELD if byte == N else WRONG_TYPE
-        elif matched == item and not (byte == QUOTE or byte == MINUS or ZERO <= byte <= ZERO + 9):
+        elif matched == item and byte != QUOTE and byte != MINUS and not ZERO <= byte <= ZERO + 9:
             verdict = WRONG_TYPE
 
         if byte == QUOTE:
-            at, written = _copy_string(data, at + 1, end, out, to)
+            at, written = copy_string(data, at + 1, end, out, to)
             if at < 0:
                 break
             if is_key:
@@ -130,7 +130,7 @@ def _follow(path: Bytes, matched: int, key: Bytes, start: int, end: int) -> int:
 
 
 @helper
-def _copy_string(data: Bytes, at: int, end: int, out: Bytes, to: int) -> tuple[int, int]:
+def copy_string(data: Bytes, at: int, end: int, out: Bytes, to: int) -> tuple[int, int]:
     """Unescape a string. Returns the index after its closing quote, and where its copy ends."""
     while True:
         if _peek(data, at, end) != BACKSLASH:

@@ -7,7 +7,7 @@ GOOD, BLANK, NOT_NFC = range(3)
 FAULTS = range(3, 10)
 INVALID_UTF8, UNSEGMENTED, INVALID_JSON, INVALID_CSV, MISSING_FIELD, WRONG_TYPE, TOKENIZER_FAILED = FAULTS
 
-# The rule that splits a record. LISTED and VERBATIM ones are already split by zero bytes; only LISTED get NFC.
+# The rule that splits a record. LISTED and VERBATIM ones come split by zero bytes; VERBATIM skips NFC.
 TEXT, TOKENS, LISTED, VERBATIM = range(4)
 
 

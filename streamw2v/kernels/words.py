@@ -1,4 +1,4 @@
-"""Tokenising in two steps: `spell` writes each record's tokens with zero bytes between them, `split` finds them."""
+"""Tokenising: `spell` writes each record's tokens with zero bytes between them, and `split` finds them."""
 
 import numpy as np
 
@@ -14,21 +14,18 @@ from streamw2v.kernels.masks import (
     within,
     without_lowest,
 )
+from streamw2v.kernels.memory import load_word
 from streamw2v.kernels.verdicts import GOOD, INVALID_UTF8, NOT_NFC, TEXT, TOKENS, UNSEGMENTED, VERBATIM
 
-# The table of characters has a row for each code point. Spellings are UTF-8, with their length in the top byte.
-TRAITS, LOWERED, COMPOSED, COMBINING_CLASS = range(4)
-
-# TRAITS is zero until the row is filled in. Its lowest four bits are the character's kind in raw text:
-GAP, LETTER, MARK, JOINER, ZWJ, EMOJI, FLAG, MODIFIER, IGNORED = range(1, 10)
-WHITE = 1 << 4  # separates `tokens`
-BASE = 1 << 5  # NFC may join it with a later ACCENT
-ACCENT = 1 << 6
-UNSTABLE = 1 << 7  # NFC may change it after anything
-ORDERED = 1 << 8  # has a combining class
+# `table[rule, code point]` is zero until it is filled in. Its lowest four bits are the character's kind:
+GAP, LETTER, MARK, JOINER, ZWJ, EMOJI, FLAG, MODIFIER, IGNORED, FORBIDDEN = range(1, 11)
+# NFC may change an ACCENT after a BASE, a SECOND after a FIRST, and what is UNSTABLE after anything.
+ACCENT, SECOND, BASE, FIRST, UNSTABLE = (1 << bit for bit in range(4, 9))
 CAPITAL_SIGMA = 1 << 9
 UNSPACED = 1 << 10  # of a script that is written without spaces
 SYLLABLE = 1 << 11  # and worth two letters
+# From these bits on come the size of its spelling in a token, and that spelling as UTF-8.
+SIZE, SPELLING = 12, 15
 
 _LONG_RUN = 10  # letters; the words of segmented Chinese, Japanese or Thai are shorter on average
 _UNKNOWN = 255
@@ -46,22 +43,22 @@ def spell(
     out: Bytes,
     bounds: Offsets,
     first: int,
-) -> tuple[int, int]:
+) -> int:
     """Write the tokens of each record from `first` on to `out[bounds[record]:bounds[record + 1]]`.
 
-    `out` needs twice the records' size, a byte for each, and two blocks. Returns the record at which it
-    stopped and the code point that `table` lacks there, or -1 when all is done.
+    `out` needs twice the records' size, a byte for each, and two blocks. Returns how many records are done:
+    it stops at one with a character that `table` lacks.
     """
     for record in range(first, len(starts)):
         to = bounds[record]
         if verdicts[record] == GOOD:
-            verdict, result = _spell_record(data, starts[record], ends[record], rules[record], table, out, to)
+            verdict, to = _spell_record(data, starts[record], ends[record], rules[record], table, out, to)
             if verdict == _UNKNOWN:
-                return record, result
-            verdicts[record], to = verdict, result
+                return record
+            verdicts[record] = verdict
         out[to] = 0
         bounds[record + 1] = to + 1
-    return len(starts), -1
+    return len(starts)
 
 
 @helper
@@ -72,43 +69,33 @@ def _spell_record(
     if rule == VERBATIM:
         return GOOD, copy_bytes(data, at, end, out, start)
 
-    verdict, to = GOOD, start
-    token = GAP  # the kind of the token being written
+    to, token = start, GAP  # the kind of the token being written
     held = 0  # bytes of a joiner, which stays only if the token goes on
-    base = order = 0  # the traits of the last base character, and the combining class of the last character
+    previous = clashes = 0
     sigma_end = run_end = -1
     runs = run_bytes = run_letters = 0
     while at < end:
-        if data[np.uint64(at)] < 128 and token <= LETTER and held == 0 and to != sigma_end:
-            size = _copy_ascii(data, at, end, rule, out, to)
+        if token <= LETTER and held == 0 and to != sigma_end:
+            # Two short cuts take nearly all text. Whatever they leave goes the long way, below.
+            size = _copy_ascii(data, at, end, rule, out, to) if _is_ascii_ahead(data, at) else 0
             if size:
-                at, to, base, order = at + size, to + size, 0, 0
+                at, to, previous = at + size, to + size, 0
                 token = LETTER if out[np.uint64(to - 1)] else GAP
+                continue
+            first = at
+            at, to, token, previous = _copy_plain(data, at, end, table[rule], out, to, token, previous)
+            if at > first:
                 continue
 
         code, size = _decode(data, at, end)
-        if size == 0 or (code == 0 and rule <= TOKENS):  # zero bytes are the sign of UTF-16
-            return INVALID_UTF8, start
         at += size
-        row = np.uint64(code)
-        traits = table[row, TRAITS]
-        spelling = table[row, LOWERED if rule == TEXT else COMPOSED]
-        if (traits & ~BASE) == LETTER and token <= LETTER:  # a short cut for most characters
-            store_word(out, to, spelling)
-            to, token, held, base, order = to + (spelling >> 56), LETTER, 0, traits, 0
-            continue
-        if traits == 0:
-            return _UNKNOWN, code
-
-        previous, order = order, table[row, COMBINING_CLASS]
-        if traits & UNSTABLE or (traits & ACCENT and base & BASE) or 0 < order < previous:
-            verdict = NOT_NFC
-        if order == 0 or traits & BASE:
-            base = traits
-
-        kind = traits & 15
-        if rule != TEXT:
-            kind = GAP if code == 0 or (rule == TOKENS and traits & WHITE) else LETTER
+        character = table[rule, code]
+        kind = character & 15
+        if size == 0 or kind == FORBIDDEN:
+            return INVALID_UTF8, start
+        if character == 0:
+            return _UNKNOWN, start
+        clashes, previous = clashes | _clash(previous, character), character
         if kind == IGNORED:
             continue
         if not _extends(token, held, kind):
@@ -116,22 +103,22 @@ def _spell_record(
             token = kind if kind == LETTER or EMOJI <= kind <= FLAG else GAP
         elif token == FLAG:
             token = EMOJI
-        elif traits & CAPITAL_SIGMA and rule == TEXT:
+        elif character & CAPITAL_SIGMA:
             sigma_end = to + 2
-        size = 0 if token == GAP else spelling >> 56
+        size = 0 if token == GAP else character >> SIZE & 7
         held = size if JOINER <= kind <= ZWJ else 0
-        if traits & UNSPACED and size:
+        if character & UNSPACED and size:
             runs += to != run_end
             run_end, run_bytes = to + size, run_bytes + size
-            run_letters += 2 if traits & SYLLABLE else kind == LETTER
-        store_word(out, to, spelling)
+            run_letters += 2 if character & SYLLABLE else kind == LETTER
+        store_word(out, to, character >> SPELLING)
         to += size
 
     to = _end_token(out, to - held, sigma_end) - 1
     mostly_runs = runs > 0 and 4 * run_bytes > 3 * (to - start)  # such letters take three bytes each
-    if verdict == GOOD and rule == TEXT and mostly_runs and run_letters >= _LONG_RUN * runs:
-        verdict = UNSEGMENTED
-    return verdict, to
+    if clashes:
+        return NOT_NFC, to
+    return UNSEGMENTED if mostly_runs and run_letters >= _LONG_RUN * runs else GOOD, to
 
 
 @helper
@@ -155,10 +142,38 @@ def _end_token(out: Bytes, to: int, sigma_end: int) -> int:
 
 
 @helper
+def _clash(previous: int, character: int) -> int:
+    return character & (UNSTABLE | previous >> 2 & (ACCENT | SECOND))
+
+
+@helper
+def _copy_plain(
+    data: Bytes, at: int, end: int, table: Offsets, out: Bytes, to: int, token: int, previous: int
+) -> tuple[int, int, int, int]:
+    """Spell letters, marks and gaps until something else comes, or ASCII. Returns what that changes."""
+    while at < end:
+        code, size = _decode(data, at, end)
+        character = table[np.uint64(code)]
+        kind = character & 15
+        unusual = _clash(previous, character) | character & (CAPITAL_SIGMA | UNSPACED)
+        if size == 0 or not GAP <= kind <= MARK or unusual:
+            break
+        token = token if kind == MARK else kind
+        store_word(out, to, character >> SPELLING if token == LETTER else 0)
+        at, to, previous = at + size, to + (character >> SIZE & 7), character
+        if size == 1 and _is_ascii_ahead(data, at):
+            break
+    return at, to, token, previous
+
+
+@helper
+def _is_ascii_ahead(data: Bytes, at: int) -> bool:
+    return at + BLOCK <= len(data) and load_word(data, at) & np.uint64(0x80808080) == 0
+
+
+@helper
 def _copy_ascii(data: Bytes, at: int, end: int, rule: int, out: Bytes, to: int) -> int:
     """Spell up to a block of characters that need no context, and return how many."""
-    if at + BLOCK > len(data):
-        return 0
     special, keep, capitals = within(data, at, 128, 128), -1, 0
     if rule == TEXT:
         capitals = within(data, at, 65, 26)
@@ -226,7 +241,7 @@ def split(spelled: Bytes, bounds: Offsets, starts: Offsets, ends: Offsets, offse
 
 @helper
 def _write_indexes(mask: int, at: int, out: Offsets, to: int) -> int:
-    """Append the set bits' indexes. Writing 16 at a time, spare ones too, avoids a branch that is hard to predict."""
+    """Append the set bits' indexes. Writing 16 at a time, spare ones too, saves a mispredicted branch."""
     end: int = to + count_bits(mask)
     while to < end:
         for k in range(16):

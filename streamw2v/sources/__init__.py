@@ -1,11 +1,15 @@
 """Where records come from: files, pipes and Kafka."""
 
+from typing import TYPE_CHECKING
+
 from streamw2v.batch import Positions
-from streamw2v.config import InputConfig, SourceConfig
 from streamw2v.sources.base import Source as Source
 
+if TYPE_CHECKING:
+    from streamw2v.config import InputConfig, SourceConfig
 
-def open_source(source: SourceConfig, input: InputConfig, positions: Positions) -> Source:
+
+def open_source(source: "SourceConfig", input: "InputConfig", positions: Positions) -> Source:
     """Open the configured source at `positions`, which come from a snapshot and are empty for a new model."""
     if source.files:
         from streamw2v.sources.files import FileSource

@@ -1,7 +1,7 @@
-"""The positions of files. A file is known by its content: it goes on from the furthest mark whose bytes it holds."""
+"""The positions of files. Each goes on from the furthest mark whose bytes it holds, whatever its name."""
 
 import os
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from itertools import chain, count
@@ -56,7 +56,7 @@ class Entry:
 
 
 def opening_of(head: bytes) -> int:
-    """Covers a power of two of bytes, so that a few look-ups find all entries that a longer file may continue."""
+    """Covers a power of two of bytes, so a few look-ups find all entries that a file may continue."""
     return crc32c(head[: 1 << min(len(head).bit_length() - 1, _OPENING_BITS)]) if head else 0
 
 
@@ -66,6 +66,7 @@ class Ledger:
         self._by_opening: defaultdict[int, set[str]] = defaultdict(set)
         self._by_stamp: dict[Stamp, Entry] = {}
         self._changes: Positions = {}
+        self._recent: deque[Entry] = deque(maxlen=4096)
         self._prune_at = MAX_GONE
         for key, value in positions.items():
             if key.startswith(_PREFIX):
@@ -83,14 +84,21 @@ class Ledger:
         keys = {key for opening in openings for key in self._by_opening.get(opening, ())}
         return [self._entries[key] for key in sorted(keys)]
 
+    def earlier(self, entries: Iterable[Entry]) -> list[Entry]:
+        """What these entries have lately been."""
+        keys = {entry.key for entry in entries}
+        return [entry for entry in self._recent if entry.key in keys]
+
     def new_key(self, path: str) -> str:
         keys = chain([_PREFIX + path], (f"{_PREFIX}{path}#{number}" for number in count(2)))
         return next(key for key in keys if key not in self._entries)
 
     def put(self, entry: Entry) -> None:
-        self._drop(entry.key)
-        self._add(entry)
-        self._changes[entry.key] = entry.to_json()
+        if entry.mark.offset and entry != self._entries.get(entry.key):
+            self._drop(entry.key)
+            self._add(entry)
+            self._recent.append(entry)
+            self._changes[entry.key] = entry.to_json()
 
     def take_changes(self) -> Positions:
         changes, self._changes = self._changes, {}
@@ -122,20 +130,21 @@ class Ledger:
 
 def furthest_match(
     stream: FileStream, entries: Iterable[Entry]
-) -> Generator[None, None, tuple[Entry | None, bool]]:
-    """The last of the furthest entries whose bytes the file holds, and whether it ends short of some other.
+) -> Generator[None, None, tuple[Entry | None, list[Entry]]]:
+    """The last of the furthest entries whose bytes the file holds, and those that it ends short of.
 
     This reads the file, and yields now and then so that the caller can keep to its timeout.
     """
     stream.rewind()
     match, offset, checksum = None, 0, 0
-    for entry in sorted(entries, key=lambda entry: entry.mark.offset):
+    entries = sorted(entries, key=lambda entry: entry.mark.offset)
+    for index, entry in enumerate(entries):
         while offset < entry.mark.offset:
             data = stream.read(min(entry.mark.offset - offset, BATCH_BYTES))
             if not data:
-                return match, True
+                return match, entries[index:]
             offset, checksum = offset + len(data), crc32c(data, checksum)
             yield
         if checksum == entry.mark.checksum:
             match = entry
-    return match, False
+    return match, []

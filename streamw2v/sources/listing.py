@@ -31,6 +31,11 @@ def list_rotated(paths: Iterable[str]) -> Listing:
     return list_files(each for each in found if Path(each).is_file())
 
 
+def is_named_after(copy: str, original: str) -> bool:
+    """Whether the names agree up to a suffix, as those of a file and its rotated or compressed copy do."""
+    return bool(re.match(rf"{re.escape(Path(original).stem)}([-._]|$)", Path(copy).name))
+
+
 def _walk(path: str, folders: set[tuple[int, int]]) -> Iterator[tuple[str, os.stat_result]]:
     with suppress(FileNotFoundError):  # a dead link, or gone since its folder was read
         found = os.stat(path)  # noqa: PTH116 (pathlib would triple the cost of watching a large folder)

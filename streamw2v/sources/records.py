@@ -2,7 +2,6 @@
 
 import codecs
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +15,7 @@ from streamw2v.sources.streams import Stream
 
 HEAD_BYTES = 1 << 16
 
-# Where a very long line may be cut, best first. The records of other formats cannot be.
+# Where a very long line may be cut. The records of other formats cannot be.
 _GAPS = {"tokens": [b" ", b"\t"], "text": [gap.encode() for gap in " \t。，,."]}
 _OVERSIZED = Reject(
     0,
@@ -46,14 +45,19 @@ def whole_records(data: bytes, quoted: bool, final: bool) -> tuple[Spans, int]:
     return Spans.over(data, starts[:count], ends[:count]), size
 
 
+def _line_size(data: bytes) -> int:
+    end = re.search(b"\r?\n|\r(?=.)", data)
+    return end.end() if end else 0
+
+
 class RecordReader:
-    """Each batch is a function of the mark and of the bytes after it, so a resumed run gets the same ones."""
+    """Each batch depends only on the mark and the bytes after it, so a resumed run gets the same ones."""
 
     def __init__(
-        self, stream: Stream, format: Format, origin: str, mark: Mark, head: bytes = b"", loose: bytes = b""
+        self, stream: Stream, format: Format, mark: Mark, head: bytes = b"", loose: bytes = b""
     ) -> None:
-        """`stream` stands at `mark`. `head` is how it begins, and `loose` is the `mark.loose` bytes before it."""
-        self.origin, self.mark, self.head = origin, mark, head
+        """`stream` stands at `mark`. `head` is how it begins; `loose` is the `mark.loose` bytes just read."""
+        self.mark, self.head = mark, head
         self.drained = False  # no further batch can be made until the stream has more
         self._stream, self._loose, self._buffer = stream, loose, b""
         self._quoted, self._gaps = format == "csv", _GAPS.get(format, [])
@@ -64,15 +68,15 @@ class RecordReader:
         """Bytes of an unfinished line."""
         return len(self._buffer)
 
-    def read(self, ended: Callable[[], bool]) -> Batch | None:
-        """The next batch, or None if there is none yet. `ended` tells whether a stream that ran dry is over."""
+    def read(self) -> Batch | None:
+        """The next batch, or None if there is none yet."""
         window = BATCH_BYTES
         while True:
             wanted = window - len(self._buffer)
             if wanted > 0:
                 self._buffer += self._stream.read(wanted)
             self.drained = len(self._buffer) < window
-            batch = self._cut(self._buffer[:window], final=self.drained and ended())
+            batch = self._cut(self._buffer[:window], final=self.drained and self._stream.ended)
             if batch or self.drained:
                 return batch
             window = min(4 * window, MAX_RECORD_BYTES + 2)
@@ -87,18 +91,20 @@ class RecordReader:
                 Spans.of([b""]), found.start() if found else len(data), 0, skipping=not found
             )
 
-        # A last line without a line end was taken for whole. If it has grown, its cut token or record comes again.
+        # A last line without an end was taken for whole. If it has grown, what was cut comes again.
         again = b"" if self._break.match(data) else self._loose
         data = again + data if again else data
         full = len(data) >= MAX_RECORD_BYTES + 2
-        records, size = whole_records(data + b"\n" if final else data, self._quoted, final or full)
+        records, size = whole_records(data + b"\n" if final else data, self._quoted, final)
+        if full and not size:  # a quote that is never closed is a plain character
+            records, size = whole_records(data[: _line_size(data)], False, True)
         if final:
             rest = b"" if data.endswith((b"\n", b"\r")) else data[records.starts[-1] :]
             if data.endswith(b"\n"):
                 records = records.take(slice(-1))
             loose = rest[self._after_last_gap(rest) :]
             return self._hand_out(records, len(data) - len(again), records.size - bool(rest), loose)
-        if size:
+        if size > len(again):
             return self._hand_out(records, size - len(again), records.size)
         if len(data) >= BATCH_BYTES and (size := self._after_last_gap(data)):
             piece = Spans.of([data[:size].removeprefix(codecs.BOM_UTF8)])
@@ -109,7 +115,7 @@ class RecordReader:
         return None
 
     def _after_last_gap(self, data: bytes) -> int:
-        return next((at + len(gap) for gap in self._gaps if (at := data.rfind(gap)) >= 0), 0)
+        return max((at + len(gap) for gap in self._gaps if (at := data.rfind(gap)) >= 0), default=0)
 
     def _hand_out(
         self, records: Spans, size: int, lines: int, loose: bytes = b"", skipping: bool = False
@@ -122,14 +128,14 @@ class RecordReader:
         self.mark = Mark(
             before.offset + size, checksum, before.lines + lines, records.size > lines, len(loose), skipping
         )
-        place = f"{self.origin or 'standard input'} {'row' if self._quoted else 'line'}"
+        place = f"{self._stream.name} {'row' if self._quoted else 'line'}"
         head = self.head.removeprefix(codecs.BOM_UTF8)
         if len(self.head) == HEAD_BYTES:
             head = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1] or head
         return Batch(
             records,
             lambda record: f"{place} {before.lines + record + 1}",
-            origin=self.origin,
+            origin=self._stream.name,
             head=head,
             first_line=before.lines,
             continues=before.mid_line and bool(self._gaps),

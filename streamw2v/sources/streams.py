@@ -1,19 +1,14 @@
 """Files and pipes as streams of UTF-8 bytes."""
 
-import bz2
 import codecs
-import lzma
 import os
 import select
-import sys
 import time
 from abc import ABC, abstractmethod
-from io import BufferedIOBase
 from pathlib import Path
 
 from streamw2v.errors import InputError
-
-ARCHIVES = (".gz", ".bz2", ".xz", ".zst")
+from streamw2v.sources.compression import ARCHIVES, unpack
 
 _LINGER = 0.005  # seconds that a pipe gets to add to a batch
 _WITNESS_BYTES = 4096
@@ -28,7 +23,9 @@ class RewrittenError(Exception):
 
 
 class Stream(ABC):
-    def __init__(self, encoding: str) -> None:
+    def __init__(self, name: str, encoding: str) -> None:
+        self.name = name
+        self.ended = False  # when it runs dry, that is its end
         is_utf8 = codecs.lookup(encoding).name == "utf-8"
         self._decoder = None if is_utf8 else codecs.getincrementaldecoder(encoding)(_SPOIL)
         self._decoded = b""
@@ -39,7 +36,10 @@ class Stream(ABC):
             return self._read(size)
         while len(self._decoded) < size:
             raw = self._read(size)
-            self._decoded += self._decoder.decode(raw).encode(errors="surrogateescape")
+            try:
+                self._decoded += self._decoder.decode(raw).encode(errors="surrogateescape")
+            except UnicodeError as error:  # such as a missing BOM, which gets past the error handler
+                raise InputError(f"{self.name}: {error}: correct input.encoding") from None
             if len(raw) < size:
                 break
         data, self._decoded = self._decoded[:size], self._decoded[size:]
@@ -51,23 +51,14 @@ class Stream(ABC):
 
 class FileStream(Stream):
     def __init__(self, path: str, encoding: str) -> None:
-        super().__init__(encoding)
-        self.path = path
+        super().__init__(path, encoding)
         self.is_archive = path.lower().endswith(ARCHIVES)
         self._file = Path(path).open("rb")  # noqa: SIM115 (see `close`)
         self.rewind()
 
-    def read(self, size: int) -> bytes:
-        try:
-            return super().read(size)
-        except UnicodeError as error:  # only a missing BOM gets past the error handler
-            raise InputError(
-                f"{self.path} line 1: {error}: set input.encoding to the right one, such as utf-16-le"
-            ) from None
-
     def rewind(self) -> None:
         self._file.seek(0)
-        self._unpacked, self._faults = _unpack(self._file, self.path)
+        self._unpacked, self._faults = unpack(self._file, self.name)
         self._witness = self._decoded = b""
         if self._decoder:
             self._decoder.reset()
@@ -93,10 +84,10 @@ class FileStream(Stream):
     def _read(self, size: int) -> bytes:
         start = self.tell()
         try:
-            data = self._unpacked.read(size)
+            data: bytes = self._unpacked.read(size)
         except self._faults as error:
             raise InputError(
-                f"{self.path} is cut short or corrupt ({error}): get a whole copy of it"
+                f"{self.name} is cut short or corrupt ({error}): get a whole copy of it"
             ) from None
         if not self.is_archive:
             # The file's size would not show that it was emptied and has already grown back.
@@ -106,35 +97,12 @@ class FileStream(Stream):
         return data
 
 
-def _unpack(file: BufferedIOBase, path: str) -> tuple[BufferedIOBase, tuple[type[Exception], ...]]:
-    """A file's content, and the errors that say that it is damaged."""
-    match Path(path).suffix.lower():
-        case ".gz":
-            from isal import igzip, isal_zlib
-
-            return igzip.IGzipFile(fileobj=file), (EOFError, OSError, isal_zlib.error)  # type: ignore[no-untyped-call]
-        case ".bz2":
-            return bz2.BZ2File(file), (EOFError, OSError)
-        case ".xz":
-            return lzma.LZMAFile(file), (EOFError, lzma.LZMAError)  # type: ignore[arg-type]
-        case ".zst":
-            if sys.version_info >= (3, 14):
-                from compression import zstd
-            else:
-                from backports import zstd
-
-            any_window: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}  # for `zstd --long`
-            return zstd.ZstdFile(file, options=any_window), (EOFError, zstd.ZstdError)
-    return file, ()
-
-
 class PipeStream(Stream):
     """Standard input, as `-`, or a named pipe."""
 
     def __init__(self, path: str, encoding: str) -> None:
-        super().__init__(encoding)
+        super().__init__("standard input" if path == "-" else path, encoding)
         self._descriptor = os.dup(0) if path == "-" else os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        self.ended = False
 
     def fileno(self) -> int:
         return self._descriptor
