@@ -120,7 +120,7 @@ class _Head:
             values = _values(data, column)
             if column in roles or not values or snake_case(name) in ("", "id", "index", "unnamed_0"):
                 continue
-            role = "time" if _are_times(values) else "weight" if _numeric(values).all() else None
+            role = "time" if _are_times(values) else "weight" if _numeric(values).all() else SKIP
             if role in wanted:
                 remedy = f"pass --columns '{role}={name}' if it is, or {role}=_ if there is none"
                 self._ask(header, f"has a column {name!r} that may be the {role}", remedy)

@@ -10,7 +10,7 @@ from streamw2v.kernels.jit import helper, kernel
 from streamw2v.kernels.random import mix
 
 TAB, SPACE, QUOTE, HASH, PERCENT, COMMA, SEMICOLON, PIPE, DASH, COLON, BRACE, BRACKET = b'\t "#%,;|-:{['
-UNDERSCORE, UPPER_A, UPPER_Z = b"_AZ"
+SLASH, UNDERSCORE, UPPER_A, UPPER_Z = b"/_AZ"
 
 # Delimiters that are not a byte. SPACE stands for any run of spaces and tabs.
 WHOLE = -1  # a record is one field
@@ -41,7 +41,9 @@ def _detect(data: Bytes, start: int, end: int) -> int:
 @helper
 def _joins_clock(data: Bytes, start: int, at: int, end: int) -> bool:
     """Whether the space at `at` is the one in `2024-01-31 12:00`."""
-    return bool(at - start == 10 and at + 3 < end and data[start + 4] == DASH and data[at + 3] == COLON)
+    if at - start != 10 or at + 3 >= end or data[at + 3] != COLON:
+        return False
+    return bool(data[start + 4] == DASH or data[start + 4] == SLASH)
 
 
 @helper

@@ -50,11 +50,11 @@ def _number(data: Bytes, at: int, end: int) -> float:
     if _peek(data, at, end) | _LOWER == E:
         direction, start = _sign(data, at + 1, end)
         exponent, at = _digits(data, start, end, 0.0)
-        exponent = exponent * direction if at > start else np.nan
+        exponent, value = exponent * direction, (value if at > start else np.nan)
     if at < end or whole + decimals == 0:
         return np.nan
     exponent -= decimals
-    if exponent != 0:
+    if exponent != 0 and value != 0:
         value = value / 10.0**-exponent if exponent < 0 else value * 10.0**exponent
     return sign * value
 
