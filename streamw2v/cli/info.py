@@ -27,7 +27,7 @@ def info(model_dir: Path, as_json: bool) -> None:
     groups = {key: value for key, value in facts.items() if isinstance(value, dict)}
     for key, value in facts.items():
         if key not in groups:
-            click.echo(f"{key:<14}{_show(value)}")
+            click.echo(f"{key:<14}{f'{value:,}' if isinstance(value, int) else value}")
     for key, group in groups.items():
         if group:
             click.echo(key)
@@ -37,7 +37,7 @@ def info(model_dir: Path, as_json: bool) -> None:
 
 def _show(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{key}={_show(item)}" for key, item in value.items() if item is not None)
+        return " ".join(f"{key}={_show(item)}" for key, item in value.items() if item is not None)
     if isinstance(value, str) and value.isprintable():
         return value
-    return f"{value:,}" if type(value) is int else json.dumps(value)
+    return json.dumps(value)

@@ -1,5 +1,6 @@
 """What `rollback` and `forget` share."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,6 +8,9 @@ from pathlib import Path
 from streamw2v.config import load_config
 from streamw2v.snapshots import Store
 from streamw2v.snapshots.folder import require_model
+from streamw2v.snapshots.mirror import is_mirrored, sync
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -17,6 +21,6 @@ def maintaining(model_dir: Path, config_file: Path | None, overrides: Sequence[s
     with Store(model_dir) as store:
         yield store
         if mirror:
-            from streamw2v.snapshots.mirror import sync
-
             sync(model_dir, mirror)
+        elif is_mirrored(model_dir):
+            log.warning("This model's mirror stays as it was until `streamw2v run` starts with it again")

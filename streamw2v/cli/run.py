@@ -22,12 +22,13 @@ def run(config_file: Path, overrides: tuple[str, ...]) -> None:
     config = load_config(config_file, overrides)
     if config.source is None:
         raise ConfigError(f"{config_file} names no source: add source.kafka or source.files")
+    paths = config.source.files.paths if config.source.files else []
     set_up_logging(config.log.format)
     try:
-        with open_loop(config, stop) as loop:
+        with open_loop(config, paths, stop) as loop:
             number = loop.snapshotter.number
             log.info("%s in %s", f"Resuming snapshot {number}" if number else "New model", config.model_dir)
-            loop.run()
+            loop.run(config.source)
     except (Streamw2vError, OSError) as error:
         log.error("%s", error)  # in the log's own format, for whatever collects it
         sys.exit(1)

@@ -10,7 +10,7 @@ import click
 
 from streamw2v.cli.options import config_option, set_option, set_up_logging
 from streamw2v.cli.startup import open_loop
-from streamw2v.config import FilesConfig, SourceConfig, load_config
+from streamw2v.config import load_config
 from streamw2v.config.input import Format
 from streamw2v.daemon.signals import Stop
 from streamw2v.errors import ConfigError
@@ -59,13 +59,12 @@ def train(
         raise ConfigError(
             "there is nothing to read: name files, folders or -; for Kafka, use `streamw2v run`"
         )
-    config = config.model_copy(update={"source": SourceConfig(files=FilesConfig(paths=paths))})
     if config.log.format == "json":
         set_up_logging("json")
-    with open_loop(config, stop) as loop:
+    with open_loop(config, paths, stop) as loop:
         records, rejected = loop.model.records, loop.model.rejected.copy()
         with _progress_bar(loop, epochs) as progress:
-            loop.train(epochs, progress)
+            loop.train(paths, epochs, progress)
         _summarise(loop, loop.model.records - records, loop.model.rejected - rejected)
 
 

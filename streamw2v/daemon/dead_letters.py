@@ -37,15 +37,7 @@ class DeadLetters:
         """Drop the entries that a model has not `counted`, whose records are about to be read again."""
         self.causes = counted.copy()
         for path in self._files():
-            content = path.read_bytes()
-            end = len(content)
-            while end:
-                start = content.rfind(b"\n", 0, end - 1) + 1
-                entry = _parse(content[start:end])
-                if entry and entry["n"] <= counted.total():
-                    break
-                end = start
-            os.truncate(path, end)
+            _cut(path, counted.total())
 
     def add(self, batch: Batch, rejects: Sequence[Reject]) -> None:
         """Keep these records, and warn of the first of each cause. A full disk does not stop training."""
@@ -64,6 +56,8 @@ class DeadLetters:
             if not self._failing:
                 log.error("Rejected records are counted but not kept, until this is mended: %s", error)
             self._failing = True
+            with suppress(OSError):
+                _cut(self.path, self.causes.total())
 
     def flush(self) -> None:
         """Make all entries durable. Any thread may call it."""
@@ -96,6 +90,19 @@ class DeadLetters:
 
     def _files(self) -> Iterator[Path]:
         return filter(Path.is_file, (self._older, self.path))
+
+
+def _cut(path: Path, last: int) -> None:
+    """End a file with a whole entry, numbered `last` at most."""
+    content = path.read_bytes()
+    end = len(content)
+    while end:
+        start = content.rfind(b"\n", 0, end - 1) + 1
+        entry = _parse(content[start:end])
+        if entry and entry["n"] <= last:
+            break
+        end = start
+    os.truncate(path, end)
 
 
 def _entry(n: int, batch: Batch, reject: Reject) -> dict[str, Any]:

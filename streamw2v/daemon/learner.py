@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from streamw2v.batch import Decoded, Positions
-from streamw2v.config import Config
+from streamw2v.config import Config, SourceConfig
 from streamw2v.daemon.dead_letters import DeadLetters
 from streamw2v.daemon.screen import Screen
 from streamw2v.model import StreamingModel
@@ -42,15 +42,17 @@ class Learner(Protocol):
 class LocalLearner:
     """Reads and trains in this process."""
 
-    def __init__(self, config: Config, model: StreamingModel, dead_letters: DeadLetters) -> None:
-        assert config.source is not None
-        files = config.source.files
+    def __init__(
+        self, source: SourceConfig, config: Config, model: StreamingModel, dead_letters: DeadLetters
+    ) -> None:
         self.exhausted = False
         self.intact = True
         self._model = model
         self._dead_letters = dead_letters
-        self._screen = Screen(20_000, finite=files is not None and not files.follow)
-        self._source = open_source(config.source, model.settings.input, model.positions)
+        self._screen = Screen(
+            config.rejects.stop_after, finite=bool(source.files and not source.files.follow)
+        )
+        self._source = open_source(source, model.settings.input, model.positions)
         self._last_batch = time.monotonic()
         self._may_have_spare_work = True
 

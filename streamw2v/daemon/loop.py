@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING
 
-from streamw2v.config import Config
+from streamw2v.config import Config, FilesConfig, SourceConfig
 from streamw2v.daemon.dead_letters import DeadLetters
 from streamw2v.daemon.learner import Learner, LocalLearner
 from streamw2v.daemon.models import open_model
 from streamw2v.daemon.signals import Stop
 from streamw2v.daemon.snapshotter import Snapshotter
-from streamw2v.errors import DivergedError, Streamw2vError
+from streamw2v.errors import DivergedError, SnapshotError, Streamw2vError
 from streamw2v.snapshots import Snapshot, Store, open_snapshot
 
 if TYPE_CHECKING:
@@ -34,8 +34,7 @@ class Loop:
         self.model = open_model(snapshot, config)
         self.dead_letters = DeadLetters(store.folder)
         self.dead_letters.rewind(self.model.rejected)
-        self.snapshotter = Snapshotter(store, self.model, self.dead_letters, config.snapshot.every)
-        self.snapshotter.created = snapshot.created if snapshot else 0.0
+        self.snapshotter = Snapshotter(store, snapshot, self.model, self.dead_letters, config.snapshot.every)
         self.snapshotter.listeners.append(_announce)
         self.learner: Learner | None = None
         self.followers: dict[str, Mirror | Feed] = {}
@@ -43,11 +42,11 @@ class Loop:
         self.stop = stop
         self._store = store
 
-    def train(self, epochs: int, progress: Progress) -> None:
+    def train(self, paths: list[str], epochs: int, progress: Progress) -> None:
         """Read the input to its end, then go over it again for each further epoch."""
         if epochs > 1:
             self.model.remember()
-        with self._learning() as learner:
+        with self._learning(SourceConfig(files=FilesConfig(paths=paths))) as learner:
             while not learner.exhausted and self._go_on():
                 learner.step(spare_work=False)
                 read, size = learner.status().progress or (0, 0)
@@ -58,7 +57,7 @@ class Loop:
                     if not self._go_on():
                         break
 
-    def run(self) -> None:
+    def run(self, source: SourceConfig) -> None:
         """Learn until signalled, and answer HTTP if the config asks for it."""
         self.model.expect_idle_time()
         with ExitStack() as stack:
@@ -67,7 +66,7 @@ class Loop:
                 from streamw2v.daemon.metrics import Metrics
 
                 stack.enter_context(serve_live(self.config.http, self.model, Metrics(self)))
-            learner = stack.enter_context(self._learning())
+            learner = stack.enter_context(self._learning(source))
             while not learner.exhausted and self._go_on():
                 learner.step(spare_work=True)
             if learner.exhausted:
@@ -83,10 +82,10 @@ class Loop:
         return not self.stop.requested
 
     @contextmanager
-    def _learning(self) -> Iterator[Learner]:
+    def _learning(self, source: SourceConfig) -> Iterator[Learner]:
         """Open the source and those who follow snapshots. On the way out, save whatever is sound."""
         with ExitStack() as stack:
-            self.learner = learner = LocalLearner(self.config, self.model, self.dead_letters)
+            self.learner = learner = LocalLearner(source, self.config, self.model, self.dead_letters)
             stack.callback(learner.close)
             self.snapshotter.listeners.append(lambda snapshot: learner.commit(snapshot.meta["positions"]))
             self._start_followers(stack)
@@ -96,12 +95,15 @@ class Loop:
             except DivergedError:
                 raise
             except (Streamw2vError, OSError):
-                if learner.intact:
-                    self.snapshotter.save(even_if_empty=False)
+                try:
+                    if learner.intact:
+                        self.snapshotter.save(input_complete=False)
+                except SnapshotError as error:  # the first error is the one to end on
+                    log.error("%s", error)
                 raise
             if self.stop.requested:
                 log.info("Stopping. Another Ctrl-C would quit without saving")
-            self.snapshotter.save(even_if_empty=learner.exhausted)
+            self.snapshotter.save(input_complete=learner.exhausted)
 
     def _start_followers(self, stack: ExitStack) -> None:
         """The feed and the mirror hear of the current snapshot too, in case a crash kept it from them."""

@@ -11,6 +11,7 @@ from streamw2v.errors import InputError
 _GOOD_OFFSETS = 19  # one good record makes up for this many bad ones: "nearly everything" is over 95%
 _GRACE = 100  # a stretch this short is never held back
 _HELD_BYTES = 256 << 20
+_OVERHEAD = 500  # bytes of objects for each held batch and reject
 _HARMLESS = {"tombstone", "oversized_token"}  # the first is normal; after the second, its record is learned
 
 
@@ -42,8 +43,11 @@ class Screen:
         self._good += decoded.accepted
         self._bad += len(faults)
         self._held.append(decoded)
-        self._held_bytes += int((batch.records.ends - batch.records.starts).sum()) if faults else 0
+        content = int((batch.records.ends - batch.records.starts).sum())
+        self._held_bytes += content + _OVERHEAD * (len(decoded.rejects) + 1)
         longest = self._extend_stretch(decoded, faults)
+        if content and not faults:
+            return self._release()
         if longest >= self._stop_after or self._held_bytes > _HELD_BYTES:
             raise self._refusal("nearly all records are being rejected")
         return [] if self._stretch > _GRACE or self._unproven else self._release()

@@ -1,16 +1,26 @@
 """When snapshots are taken, and in what order their steps run."""
 
+import gc
 import logging
+import mmap
 import time
 from collections.abc import Callable
+from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from streamw2v.daemon.dead_letters import DeadLetters
 from streamw2v.errors import SnapshotError
 from streamw2v.model import StreamingModel
+from streamw2v.model.parts import copy_of, reserve
 from streamw2v.snapshots import Snapshot, Store, open_snapshot
 
 log = logging.getLogger(__name__)
+
+Array = NDArray[Any]
 
 _RETRY = 10.0  # seconds, unless snapshots are due more often anyway
 
@@ -18,10 +28,16 @@ _RETRY = 10.0  # seconds, unless snapshots are due more often anyway
 class Snapshotter:
     """Saves a model by time on a thread of its own, and at exit. Only the loop's thread calls it."""
 
-    def __init__(self, store: Store, model: StreamingModel, dead_letters: DeadLetters, every: float) -> None:
+    def __init__(
+        self,
+        store: Store,
+        resumed: Snapshot | None,
+        model: StreamingModel,
+        dead_letters: DeadLetters,
+        every: float,
+    ) -> None:
         self.listeners: list[Callable[[Snapshot], object]] = []  # told of each snapshot once it is current
-        self.number = store.pointer.current
-        self.created = 0.0
+        self.number, self.created = (resumed.number, resumed.created) if resumed else (0, 0.0)
         self.failures = 0
         self.pause_seconds = self.write_seconds = 0.0
         self._store = store
@@ -30,24 +46,36 @@ class Snapshotter:
         self._every = every
         self._due = time.monotonic() + every
         self._saved_version = model.version
+        self._saved_settings = resumed and resumed.meta["settings"]
         self._thread = ThreadPoolExecutor(1, "snapshot")
+        self._room: Future[_Room] | None = None
         self._writing: Future[None] | None = None
 
     def tick(self) -> None:
         """Start a snapshot if one is due, there is something new, and the last one is written."""
         if self._writing and self._writing.done():
             self.wait()
-        if not self._writing and time.monotonic() >= self._due and self.unsaved:
+        if not (self._writing or self._room) and time.monotonic() >= self._due and self.unsaved:
             self._due = time.monotonic() + self._every
-            self._writing = self._snapshot(copy=True)
+            if self.failures:
+                gc.collect()  # a failed write's traceback holds its copy of the model
+            self._room = self._thread.submit(_Room, _state_bytes(self._model))
+            futures.wait([self._room], 0.005)  # a small model need not wait for the next tick
+        if self._room and self._room.done():
+            room, self._room = self._room.result(), None
+            self._writing = self._snapshot(copy=room.copy)
 
     def hasten(self) -> None:
         self._due = 0
 
-    def save(self, *, even_if_empty: bool) -> None:
-        """Write the last snapshot, when training has stopped. A failure is raised."""
+    def save(self, *, input_complete: bool) -> None:
+        """Write the last snapshot, when training has stopped. A failure is raised.
+
+        New settings alone are worth one only if they have read a whole input, for they may be a slip.
+        """
+        self._room = None
         self.wait()
-        if self.unsaved or (even_if_empty and not self.number):
+        if self.unsaved or (input_complete and self._saved_settings != self._model.settings.stored()):
             self._snapshot(copy=False).result()
 
     def wait(self) -> None:
@@ -65,7 +93,7 @@ class Snapshotter:
     def unsaved(self) -> bool:
         return self._model.version != self._saved_version
 
-    def _snapshot(self, *, copy: bool) -> Future[None]:
+    def _snapshot(self, *, copy: bool | Callable[[Array], Array]) -> Future[None]:
         """Finish the batch, copy, write, publish, and only then tell Kafka, the feed and the mirror."""
         started = time.monotonic()
         captured = self._model.capture(copy)
@@ -79,7 +107,29 @@ class Snapshotter:
             self.write_seconds = time.monotonic() - started - self.pause_seconds
             written = open_snapshot(self._store.path(number), verify=False)
             self.number, self.created = number, written.created
+            self._saved_settings = written.meta["settings"]
             for listener in self.listeners:
                 listener(written)
 
         return self._thread.submit(write)
+
+
+class _Room:
+    """Memory for a copy of a model. Its page faults cost more than copying, so they precede the pause."""
+
+    def __init__(self, size: int) -> None:
+        self._free = reserve((size + size // 4,), np.uint8)  # the model grows meanwhile
+        self._free[: size : mmap.PAGESIZE] = 0
+
+    def copy(self, array: Array) -> Array:
+        if array.nbytes > len(self._free):
+            return copy_of(array)
+        copy = self._free[: array.nbytes]
+        self._free = self._free[array.nbytes + -array.nbytes % 64 :]
+        copy[:] = array.ravel().view(np.uint8)
+        return copy.view(array.dtype).reshape(array.shape)
+
+
+def _state_bytes(model: StreamingModel) -> int:
+    values = (value for part in model.parts.values() for value in part.state().values())
+    return sum(value.nbytes for value in values if isinstance(value, np.ndarray))
