@@ -15,13 +15,16 @@ from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
+from confluent_kafka import Producer
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import COMMAND, report, seconds, streamw2v
+from examples.kafka.broker import Broker
 from streamw2v import load_vectors
 from streamw2v.snapshots import Store, open_snapshot
 
 MIN_COUNT = 5
+PIECES = 280  # of 64 KiB each; so much English has just under 100,000 distinct words
 QUERIES_PER_SECOND = 100
 
 
@@ -164,9 +167,7 @@ def from_stdin(folder, pieces, words, duration):
 
 
 def from_kafka(folder, pieces, full, duration, servers):
-    from confluent_kafka import Producer
-
-    producer, topic = Producer({"bootstrap.servers": servers}), f"serving-{time.time_ns()}"
+    producer, topic = Producer({"bootstrap.servers": servers}), "serving"
 
     def send(piece):
         for line in piece.splitlines():
@@ -204,37 +205,40 @@ def replica(model, words):
     )
 
 
+def prepare(folder, pieces, words):
+    """Train on the text, and on filler that publishes all of its words and pads them to `words`."""
+    text = b"".join(piece for piece, _ in pieces)
+    tokens = sorted(set(text.split()))
+    tokens += [b"pad%d" % number for number in range(words - len(tokens))]
+    filler = b"".join(b" ".join(tokens[at : at + 20]) + b"\n" for at in range(0, len(tokens), 20))
+    (folder / "text").write_bytes(filler * MIN_COUNT + text)
+    room = f"model.max_vocab_size={max(2 * words, 1_000_000)}"
+    streamw2v("train", folder / "text", "--model", folder / "model", "--format", "tokens", "--set", room)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="lines of tokens")
     parser.add_argument("--words", type=int, default=100_000, help="pad the vocabulary to this size")
     parser.add_argument("--seconds", type=float, default=9, help="the length of each measurement")
-    parser.add_argument("--kafka", metavar="HOST:PORT", help="a scratch broker that creates topics on demand")
+    parser.add_argument(
+        "--kafka", action="store_true", help="also start a broker, and time tokens through it"
+    )
     arguments = parser.parse_args()
     with arguments.corpus.open("rb") as corpus:
-        pieces = [b"".join(corpus.readlines(1 << 16)) for _ in range(280)]
+        pieces = [b"".join(corpus.readlines(1 << 16)) for _ in range(PIECES)]
     pieces = [(piece, len(piece.split())) for piece in pieces if piece]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        model, text = folder / "model", folder / "text"
-        # The stream repeats, which would raise every rare word past min_count. So it starts that way.
-        text.write_bytes(b"".join(piece for piece, _ in pieces))
-        seen = set(text.read_bytes().split())
-        padding = [b"pad%d" % number for number in range(arguments.words - len(seen))]
-        text.with_name("rest").write_bytes(
-            b"".join(b"%s " % w * MIN_COUNT + b"\n" for w in [*seen, *padding])
-        )
-        room = f"model.max_vocab_size={max(2 * arguments.words, 1_000_000)}"
-        streamw2v(
-            "train", text, text.with_name("rest"), "--model", model, "--format", "tokens", "--set", room
-        )
-        words = load_vectors(model).index_to_key
+        prepare(folder, pieces, arguments.words)
+        words = load_vectors(folder / "model").index_to_key
         report("model", words=len(words))
         words = words[:10_000:7]
         full = from_stdin(folder, pieces, words, arguments.seconds)
         if arguments.kafka:
-            from_kafka(folder, pieces, full, arguments.seconds, arguments.kafka)
-        replica(model, words)
+            with Broker(folder) as broker:
+                from_kafka(folder, pieces, full, arguments.seconds, broker.address)
+        replica(folder / "model", words)
 
 
 if __name__ == "__main__":

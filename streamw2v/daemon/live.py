@@ -14,6 +14,7 @@ from streamw2v.model.live import LiveVectors
 from streamw2v.server.activity import Activity
 from streamw2v.server.backend import Info, Monitor
 from streamw2v.server.listener import listen
+from streamw2v.server.sieve import SievedTable
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,10 @@ def serve_live(config: HttpConfig, model: StreamingModel, monitor: Monitor) -> I
             follower.join()
 
 
+class _SievedVectors(LiveVectors):
+    table_type = SievedTable
+
+
 class LiveBackend:
     """A token's own vector comes straight from the model. Its neighbours come from a recent copy."""
 
@@ -47,7 +52,7 @@ class LiveBackend:
         self.activity = Activity(from_empty=not len(model.vocabulary))
         self.split = model.split
         self._model = model
-        self._vectors = LiveVectors(model, auto_refresh=False)
+        self._vectors = _SievedVectors(model, auto_refresh=False)
         self._in_use = False
         self._version: int | None = None
         self._changed_at = self._copied_at = self._copy_seconds = 0.0

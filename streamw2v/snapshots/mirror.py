@@ -98,7 +98,7 @@ class Remote:
                 f"{self} holds another model: set another snapshot.mirror, "
                 f"or replace {folder} by a copy of it to go on from that model"
             )
-        fs.makedirs(root, exist_ok=True)
+        _make_folder(fs, root)
         fs.pipe_file(f"{root}/{_PAIRING}", pairing)
 
     @contextmanager
@@ -183,6 +183,11 @@ def _read(fs: Any, path: str) -> bytes | None:
     return None
 
 
+def _make_folder(fs: Any, path: str) -> None:
+    if not fs.async_impl:  # those are object stores, which need no folder and would create a mistyped bucket
+        fs.makedirs(path, exist_ok=True)
+
+
 def _upload(fs: Any, target: str, files: Mapping[str, BinaryIO]) -> None:
     """The manifest goes last, so a snapshot that has it is complete."""
     if MANIFEST not in files:
@@ -190,7 +195,7 @@ def _upload(fs: Any, target: str, files: Mapping[str, BinaryIO]) -> None:
     manifest = files[MANIFEST].read()
     if _read(fs, f"{target}/{MANIFEST}") == manifest:
         return
-    fs.makedirs(target, exist_ok=True)
+    _make_folder(fs, target)
     for name in files.keys() - {MANIFEST}:
         with fs.open(f"{target}/{name}", "wb") as copy:
             shutil.copyfileobj(files[name], copy, _CHUNK)
