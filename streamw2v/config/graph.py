@@ -9,9 +9,10 @@ GRAPH_MODEL_DEFAULTS: dict[str, Any] = {
     "vector_size": 128,
     "min_count": 1,
     "sample": 0,
-    "alpha": 0.2,
-    "min_alpha": 0.001,
-    "init_scale": 0.5,
+    "window": 10,
+    "alpha": 0.03,
+    "min_alpha": 0.009,
+    "init_scale": 1,
 }
 
 Bias = Annotated[float, Field(ge=0.01, le=100)]
@@ -28,7 +29,7 @@ class GraphConfig(Section):
     """node2vec's return parameter: a walk steps straight back with odds of 1/p."""
     q: Bias = 1.0
     """node2vec's in-out parameter: a walk moves away from the node before with odds of 1/q."""
-    walk_length: Annotated[Count, Field(ge=3, le=10_000)] = 21
+    walk_length: Annotated[Count, Field(ge=3, le=10_000)] = 41
     """The most nodes in a walk, rounded up to an odd number. A walk through an edge has one more."""
     effort: Annotated[float, Field(gt=0, le=100)] = 1.0
     """Scales the number of walks that each change earns, and with it the time that training takes."""

@@ -1,7 +1,6 @@
 """A graph that changes, over vocabulary slots."""
 
 from collections import Counter
-from collections.abc import Mapping
 from math import inf
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ from streamw2v.kernels.edge_events import NEEDS_CELLS, NEEDS_QUEUE, NEEDS_SLOT, 
 from streamw2v.kernels.expiry import CLOCK, DUE, Expiry, queue_oldest
 from streamw2v.kernels.neighbours import CELL, CELLS_PER_SUM, TABLE, Neighbours, compact
 from streamw2v.kernels.walks import walk
+from streamw2v.model.parts import State
 
 MAX_CHANGES = 1 << 14  # from one call of `apply`
 _SPARE_CELLS = 1 / 8  # room for tables to move into, as a share of the cells in use
@@ -42,7 +42,7 @@ class DynamicGraph:
             used=np.zeros(1, np.int64),
         )
         live, ranks = np.zeros((2, capacity), np.int32)
-        self._adjacency = Adjacency(store, sides, live, ranks, np.zeros(1, TALLY))
+        self.adjacency = Adjacency(store, sides, live, ranks, np.zeros(1, TALLY))
         self._expiry = Expiry(
             config.expire_after or inf, np.zeros(0, DUE), np.array([(-inf, -inf, 0)], CLOCK)
         )
@@ -52,11 +52,11 @@ class DynamicGraph:
     @property
     def nodes(self) -> Ids:
         """The slots that have an edge. The next change overwrites the array."""
-        return self._adjacency.live[: self._adjacency.tally["nodes"][0]]
+        return self.adjacency.live[: self.adjacency.tally["nodes"][0]]
 
     @property
     def edges(self) -> int:
-        return int(self._adjacency.tally["edges"][0])
+        return int(self.adjacency.tally["edges"][0])
 
     @property
     def outcomes(self) -> Counter[str]:
@@ -64,7 +64,7 @@ class DynamicGraph:
         return Counter(dict(zip(OUTCOMES, self._outcomes.tolist(), strict=True)))
 
     def degrees(self, slots: Ids) -> NDArray[np.int32]:
-        sizes = self._adjacency.store.tables["size"]
+        sizes = self.adjacency.store.tables["size"]
         return sizes[2 * slots] + sizes[2 * slots + 1] if self._config.directed else sizes[slots]
 
     def apply(self, events: Events) -> Applied:
@@ -72,7 +72,7 @@ class DynamicGraph:
         done = logged = 0
         while True:
             done, logged, need = apply_events(
-                self._adjacency, self._expiry, events, self._config.weighted, self._outcomes, self._changes,
+                self.adjacency, self._expiry, events, self._config.weighted, self._outcomes, self._changes,
                 done, logged,
             )  # fmt: skip
             if need == NEEDS_CELLS:
@@ -89,12 +89,11 @@ class DynamicGraph:
             np.empty(len(middles) * (2 * reach + 2), np.int32),
             np.empty(len(middles) + 1, np.int64),
         )
-        walk(self._adjacency, middles, reach, config.p, config.q, seed, ids, offsets)
+        walk(self.adjacency, middles, reach, config.p, config.q, seed, ids, offsets)
         return Sequences(ids[: offsets[-1]], offsets)
 
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        """Views of all of the state."""
-        adjacency, slots = self._adjacency, self.nodes.max(initial=-1) + 1
+    def state(self) -> dict[str, NDArray[Any]]:
+        adjacency, slots = self.adjacency, self.nodes.max(initial=-1) + 1
         return adjacency.store._asdict() | {
             "tables": adjacency.store.tables[: slots * adjacency.sides],
             "live": self.nodes,
@@ -105,23 +104,26 @@ class DynamicGraph:
             "outcomes": self._outcomes,
         }
 
-    def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        self._resize_cells(len(arrays["cells"]))
-        self._expiry = self._expiry._replace(heap=np.empty(len(arrays["heap"]), DUE))
-        whole = self.arrays() | self._adjacency._asdict() | self._adjacency.store._asdict()
-        for name, saved in arrays.items():
+    def restore(self, state: State) -> None:
+        self._resize_cells(len(state["cells"]))
+        self._expiry = self._expiry._replace(heap=np.empty(len(state["heap"]), DUE))
+        whole = self.state() | self.adjacency._asdict() | self.adjacency.store._asdict()
+        for name, saved in state.items():
             whole[name][: len(saved)] = saved
 
+    def wipe(self, slots: Ids) -> None:
+        """Nothing is tied to a slot that has no edge, and no other is released."""
+
     def _make_room(self) -> None:
-        store, sides = self._adjacency.store, self._adjacency.sides
+        store, sides = self.adjacency.store, self.adjacency.sides
         tables = (self.nodes[:, None] * np.int64(sides) + np.arange(sides)).ravel()
         compact(store, tables[np.argsort(store.tables["start"][tables])])
         spare = max(int(store.used[0] * _SPARE_CELLS), _LEAST_ROOM)
-        self._resize_cells(store.used[0] + spare + self._adjacency.tally["wanted"][0])
+        self._resize_cells(store.used[0] + spare + self.adjacency.tally["wanted"][0])
 
     def _resize_cells(self, count: int) -> None:
         """In place, which spares holding the graph twice. No view of these arrays outlives a change."""
-        store = self._adjacency.store
+        store = self.adjacency.store
         store.cells.resize(count, refcheck=False)
         store.sums.resize(count // CELLS_PER_SUM, refcheck=False)
         store.stamps.resize(count if self._config.expire_after else 0, refcheck=False)
@@ -129,4 +131,4 @@ class DynamicGraph:
     def _queue_oldest(self) -> None:
         room = max(int(self.edges * _QUEUED_EDGES), _LEAST_ROOM)
         self._expiry = self._expiry._replace(heap=np.zeros(room, DUE))
-        queue_oldest(self._adjacency, self._expiry, room * 3 // 4)  # the rest is for edges that come late
+        queue_oldest(self.adjacency, self._expiry, room * 3 // 4)  # the rest is for edges that come late

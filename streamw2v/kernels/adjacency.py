@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamw2v.kernels.jit import helper
-from streamw2v.kernels.neighbours import Neighbours, assign, capacity_for, find, strength
+from streamw2v.kernels.neighbours import Neighbours, assign, capacity_for, draw_neighbour, find, strength
+from streamw2v.kernels.random import below, mix
 
 OUT, IN = 0, 1
 
 TALLY = np.dtype([("nodes", "i8"), ("edges", "i8"), ("wanted", "i8")])
-CHANGE = np.dtype([("ends", "i4", 2), ("shares", "f4", 2), ("degrees", "i4", 2), ("weight", "f4")])
-"""An edge's new weight, with each end's new degree and the share of its summed weights that changed."""
+CHANGE = np.dtype([("ends", "i4", 2), ("old", "f4"), ("weight", "f4"), ("shares", "f4", 2)])
+"""An edge's old and new weight, and the share of each end's summed weights that the difference makes."""
 
 
 class Adjacency(NamedTuple):
@@ -31,6 +32,13 @@ def table_of(graph: Adjacency, node: int, side: int) -> Any:
 @helper
 def degree(graph: Adjacency, node: int) -> int:
     return table_of(graph, node, OUT).size + (graph.sides - 1) * table_of(graph, node, IN).size  # type: ignore[no-any-return]
+
+
+@helper
+def any_edge(graph: Adjacency, node: int, seed: np.uint64) -> tuple[int, int]:
+    """The side and the far end of a random edge of a node that has one."""
+    side = OUT if below(mix(seed), degree(graph, node)) < table_of(graph, node, OUT).size else IN
+    return side, draw_neighbour(graph.store, table_of(graph, node, side), seed)
 
 
 @helper
@@ -62,9 +70,9 @@ def _enrol(graph: Adjacency, node: int, was_live: bool) -> None:
 
 
 @helper
-def set_edge(graph: Adjacency, change: Any, old: float, time: float) -> bool:
-    """Take an edge from weight `old` to `change.weight` and fill in the rest, unless cells are short."""
-    store, tally = graph.store, graph.tally[0]
+def set_edge(graph: Adjacency, change: Any, time: float) -> bool:
+    """Take an edge from its old weight to its new one and fill in the shares, unless cells are short."""
+    store, tally, old = graph.store, graph.tally[0], change.old
     growth = (change.weight > 0) - (old > 0)
     tally.wanted = 0
     for side in (OUT, IN):
@@ -83,5 +91,5 @@ def set_edge(graph: Adjacency, change: Any, old: float, time: float) -> bool:
         assign(store, table_of(graph, node, side), change.ends[1 - side], change.weight, time)
         time -= np.float32(time)  # type: ignore[assignment]
         _enrol(graph, node, was_live)
-        change.shares[side], change.degrees[side] = abs(change.weight - old) / total, degree(graph, node)
+        change.shares[side] = abs(change.weight - old) / total
     return True

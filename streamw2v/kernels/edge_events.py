@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamw2v.kernels.adjacency import IN, OUT, Adjacency, degree, set_edge, table_of, time_of, weight_of
+from streamw2v.kernels.adjacency import IN, OUT, Adjacency, any_edge, degree, set_edge, time_of, weight_of
 from streamw2v.kernels.edge_ops import ADD, DELETE, REMOVE_NODE
 from streamw2v.kernels.expiry import Expiry, pop, watch
 from streamw2v.kernels.jit import helper, kernel
-from streamw2v.kernels.neighbours import draw_neighbour
 from streamw2v.kernels.random import draw
 
 UNKNOWN, BANNED = -1, -2  # in place of a slot: a node that the vocabulary has no room for, or has forgotten
@@ -33,7 +32,7 @@ class Events(NamedTuple):
     ops: NDArray[np.uint8]
     ends: NDArray[np.int32]  # src, dst, src, dst ...
     weights: NDArray[np.float32]  # NaN if not given
-    times: NDArray[np.float64]  # NaN if not given
+    times: NDArray[np.float64]  # NaN if not given, which an edge that will expire cannot be
 
 
 @helper
@@ -46,8 +45,7 @@ def _unlink(graph: Adjacency, node: int, change: Any) -> int:
     """Propose to delete any one edge of a node."""
     if node < 0 or degree(graph, node) == 0:
         return _UNKNOWN_NODE
-    side = OUT if table_of(graph, node, OUT).size else IN
-    other = draw_neighbour(graph.store, table_of(graph, node, side), draw(node, degree(graph, node)))
+    side, other = any_edge(graph, node, draw(node, degree(graph, node)))
     change.ends[side], change.ends[1 - side], change.weight = node, other, 0
     return _NODE_REMOVED if degree(graph, node) == 1 else _UNLINKED
 
@@ -112,15 +110,14 @@ def apply_events(
             src, dst = change.ends[OUT], change.ends[IN]
             if min(src, dst) == UNKNOWN:
                 return done, logged, NEEDS_SLOT
-            old = weight_of(graph, src, dst)
-            time = clock.now if np.isnan(time) else time
-            if expires and old:
+            change.old = weight_of(graph, src, dst)
+            if expires and change.old:
                 time = max(time, time_of(graph, src, dst))
-            if not set_edge(graph, change, old, time):
+            if not set_edge(graph, change, time):
                 return done, logged, NEEDS_CELLS
             if expires and change.weight:
                 watch(expiry, time_of(graph, src, dst), src, dst)
-            logged += change.weight != old
+            logged += change.weight != change.old
         if outcome != _UNLINKED:
             outcomes[outcome] += 1
             done += outcome != _EXPIRED

@@ -26,7 +26,7 @@ def feed(graph, ends, ops=ADD, weights=np.nan, times=np.nan):
 
 def weights_in(graph, directed=False):
     """Every edge as it is stored at its source, after checking that its other end agrees."""
-    arrays = graph.arrays()
+    arrays = graph.state()
     sides = [{}, {}]
     for index, (start, capacity, size, _) in enumerate(arrays["tables"].tolist()):
         node, side = divmod(index, 1 + directed)
@@ -68,7 +68,7 @@ def test_random_events_give_the_graph_that_a_dictionary_gives(directed, window, 
     graph = DynamicGraph(config, 150)
     for part in np.array_split(np.arange(count), 3):
         feed(graph, ends[part], ops[part], weights[part], times[part])
-        saved, graph = graph.arrays(), DynamicGraph(config, 200)
+        saved, graph = graph.state(), DynamicGraph(config, 200)
         graph.restore(saved)
         events = zip(ops[: part[-1] + 1], ends.tolist(), weights, times, strict=False)
         expected = replay(events, directed, window)
@@ -94,7 +94,7 @@ def test_memory_stays_under_fifty_bytes_an_edge_as_the_graph_grows_and_shrinks(w
         for part in parts:
             some = ends[: part * 10_000]
             feed(graph, some, op, times=0)
-            assert sum(array.nbytes for array in graph.arrays().values()) <= 50 * graph.edges
+            assert sum(array.nbytes for array in graph.state().values()) <= 50 * graph.edges
 
 
 def walks_from(graph, middle, count=40_000):
