@@ -12,6 +12,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic as numba_intrinsic
 from numba.extending import register_jitable
 
@@ -31,7 +33,7 @@ def kernel(function: F) -> F:
     numba.config.CACHE_DIR = str(_cache_root() / _digest(Path(function.__code__.co_filename)))
     try:
         with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-            compiled.enable_caching()
+            compiled._cache = _QuickCache(function)
     finally:
         numba.config.CACHE_DIR = theirs
     return cast(F, compiled)
@@ -48,6 +50,15 @@ def helper(function: F) -> F:
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
     """Define an operation by the LLVM code that it emits. Constant arguments arrive as literal types."""
     return cast(Callable[..., Any], numba_intrinsic(prefer_literal=True)(definition))
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """numba's own cache imports all that compiling needs, even on a hit. That is a quarter of our start-up."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def _cache_root() -> Path:

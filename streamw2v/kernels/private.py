@@ -10,11 +10,13 @@ import numpy as np
 
 from streamw2v.batch import Floats, Ids
 from streamw2v.kernels.jit import kernel
-from streamw2v.kernels.sgns import ENERGY, Rule
+from streamw2v.kernels.rows import ENERGY, STATISTICS, WINDOWS
+from streamw2v.kernels.sgns import Rule
 
 PLACES = 2048  # a slot can only be borrowed into place `slot % PLACES`
 ROWS = 2 * PLACES  # the working copies, then the rows as they were borrowed
 _SAMPLE = 8192
+_CURVATURE = 2.0  # measured: at 0.1, sixteen workers diverge
 
 
 @kernel
@@ -50,9 +52,7 @@ def borrow(rows: Floats, owners: Ids, base: int) -> None:
 
 
 @kernel
-def give_back(
-    rows: Floats, owners: Ids, base: int, size: int, workers: int, rule: Rule, kappa: float
-) -> None:
+def give_back(rows: Floats, owners: Ids, base: int, size: int, rule: Rule) -> None:
     """Add the copies' changes to the shared rows.
 
     A copy that has trained much has gone all the way to where the other workers' copies are going too, and
@@ -62,9 +62,14 @@ def give_back(
         if owners[place] >= 0:
             shared, copy, before = rows[owners[place]], rows[base + place], rows[base + PLACES + place]
             step = max(rule.alpha / math.sqrt(copy[ENERGY]), rule.min_alpha)
-            settled = 1 - math.exp(-kappa * step * abs(copy[ENERGY] - before[ENERGY]))
-            share = np.float32(1 / (1 + (workers - 1) * settled))
+            mine, theirs = abs(copy[ENERGY] - before[ENERGY]), abs(shared[ENERGY] - before[ENERGY])
+            settled = 1 - math.exp(-_CURVATURE * step * mine)
+            share = np.float32(1 / (1 + settled * theirs / mine) if mine else 1)
             for column in range(size):
                 shared[column] += share * (copy[column] - before[column])
-            for column in range(size, shared.size):
-                shared[column] += copy[column] - before[column]
+            for statistic in range(-STATISTICS, 0):
+                change = copy[statistic] - before[statistic]
+                if statistic >= WINDOWS and change >= 0:
+                    shared[statistic] += change
+                elif change:
+                    shared[statistic] = copy[statistic]

@@ -16,7 +16,12 @@ from streamw2v.kernels.jit import intrinsic
 from streamw2v.kernels.lanes import FLOAT, LANES, emit_call, emit_shuffle, emit_splat, lanes
 from streamw2v.kernels.memory import emit_prefetch
 
+# The statistics, by their place from a row's end. The last two are sums, and the others are set.
 STATISTICS = 4
+ENERGY = -1  # the row's summed squared errors, which set its step size
+WINDOWS, USUAL, SURPRISE = -2, -3, -4  # output rows: windows trained as the centre; see `drift`
+LOOKS, LOOKED, CHANGED = -2, -3, -4  # input rows: see `drift`
+
 MAX_TARGETS = LANES // 2  # the scores of two context rows fill one value of lanes
 
 _FEATURES = CPU_FEATURES or ("" if CPU_NAME else get_host_cpu_features())
@@ -109,6 +114,11 @@ class _Emitter:
 @intrinsic
 def block_targets(_: Any, layout: Any) -> Any:
     return types.int64(layout), lambda *_: _INDEX(layout.targets)
+
+
+@intrinsic
+def vector_size(_: Any, layout: Any) -> Any:
+    return types.int64(layout), lambda *_: _INDEX(layout.size)
 
 
 @intrinsic

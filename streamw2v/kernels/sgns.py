@@ -10,25 +10,27 @@ import numpy as np
 from numpy import uint64 as u  # numba tests a signed index for wrap-around at each use
 
 from streamw2v.batch import Floats, Ids, Offsets
+from streamw2v.kernels.drift import watch
 from streamw2v.kernels.jit import helper, kernel
 from streamw2v.kernels.lanes import half_sums, lane, load, maximum, minimum, ones, store
 from streamw2v.kernels.random import below, draw
 from streamw2v.kernels.rows import (
+    ENERGY,
     MAX_TARGETS,
+    WINDOWS,
     Layout,
     apply_block,
     block_targets,
     prefetch_row,
     row_stride,
     score_block,
+    vector_size,
 )
-
-# The statistics at the end of a row, by their place from its end.
-ENERGY = -1  # the row's summed squared errors, which set its step size
-WINDOWS = -2  # output rows: windows trained as the centre
 
 _GROUP = 4  # windows that go through each stage together, so that one's latency hides behind another's work
 _AHEAD = 6  # windows between a row's prefetch and its use
+_EXTREME_SCORE = 16.0
+_LONGEST = 10.0
 _BOTH = 1 | 1 << MAX_TARGETS  # times a mask of targets, that mask for both rows of a pair
 
 
@@ -37,6 +39,7 @@ class Rule(NamedTuple):
     negative: int
     alpha: float
     min_alpha: float
+    bias: float  # taken off every score, so that the rows need not learn that most pairs are noise
 
 
 class _Windows(NamedTuple):
@@ -60,12 +63,13 @@ def noise_needed(windows: int, rule: Rule) -> int:
 @kernel
 def learn(
     layout: Layout, inputs: Floats, input_ids: Ids, outputs: Floats, ids: Ids, offsets: Offsets,
-    noise: Ids, rule: Rule, seed: int,
+    noise: Ids, rule: Rule, seed: int, origin: int,
 ) -> None:  # fmt: skip
     """Train on the sequences in `ids`. The token at position i has the input row `input_ids[i]`.
 
     `inputs` and `outputs` are [rows, layout.stride]. `noise` holds `noise_needed` independent draws.
     Each serves `negative` windows, too far apart to share a token, so a window fetches one new noise row.
+    `origin` is the stream position of `ids[0]` if the tokens are news, in which drift shows, and otherwise -1.
     """
     room = 2 * rule.window + 2
     group = _Windows(
@@ -80,7 +84,7 @@ def learn(
     last, spacing = ids.size - 1, 2 * rule.window + 1
     sequence = position = trained = 0
     while position <= last:
-        size = 0
+        size = repeats = 0
         while size < _GROUP and position <= last:
             while offsets[u(sequence + 1)] <= position:
                 sequence += 1
@@ -93,10 +97,12 @@ def learn(
                 min(offsets[u(sequence + 1)], position + reach + 1),
             )
             group.centres[u(size)], group.counts[u(size)] = ids[u(position)], end - first - 1
+            same = 0
             for i in range(room):  # a fixed length keeps the branch predictable
-                group.contexts[u(size), u(i)] = input_ids[
-                    u(min(first + i + (first + i >= position), end - 1))
-                ]
+                at = first + i + (first + i >= position)
+                group.contexts[u(size), u(i)] = context = input_ids[u(min(at, end - 1))]
+                same += (at < end) & (context == input_ids[u(position)])
+            repeats = max(repeats, same)
             size += end - first > 1
             position += 1
         for done in range(0, rule.negative + 1, block_targets(layout)):
@@ -104,8 +110,13 @@ def learn(
                 _choose_targets(layout, group, u(w), noise, trained + w, spacing, done, rule.negative)
                 _score(layout, group, u(w), inputs, outputs)
             for w in range(size):
-                _find_errors(layout, group, u(w), inputs, outputs, done == 0)
-            _find_steps(group.steps, rule)
+                error = _find_errors(layout, group, u(w), inputs, outputs, done == 0, rule.bias)
+                if done == 0:
+                    centre = np.uint32(group.centres[u(w)])
+                    _add(layout, outputs, centre, WINDOWS, np.float32(1))
+                    if origin >= 0:
+                        watch(inputs[centre], outputs[centre], error, origin + position)
+            _find_steps(group.steps, rule, repeats)
             for w in range(size):
                 _apply(layout, group, u(w), inputs, outputs)
         trained += size
@@ -135,34 +146,54 @@ def _score(layout: Layout, group: _Windows, w: u, inputs: Floats, outputs: Float
 
 @helper
 def _find_errors(
-    layout: Layout, group: _Windows, w: u, inputs: Floats, outputs: Floats, has_centre: bool
-) -> None:
-    """Turn scores into errors, add their squares to the rows' energies, and leave those in `steps`."""
+    layout: Layout, group: _Windows, w: u, inputs: Floats, outputs: Floats, has_centre: bool, bias: float
+) -> float:
+    """Turn scores into errors, add their squares to the rows' energies, and leave those in `steps`.
+
+    Returns the mean squared error of the first target.
+    """
     count, live, errors, steps = group.counts[w], group.live[w], group.errors[w], group.steps[w]
-    labels, squares = ones(_BOTH * has_centre), ones(0)
+    contexts, targets = group.contexts[w], group.targets[w]
+    labels, squares, extremes = ones(_BOTH * has_centre), ones(0), ones(0)
     for i in range(0, count, 2):
-        error = (labels - _sigmoid(load(errors, i * MAX_TARGETS))) * ones(
-            live * _BOTH if i + 1 < count else live
-        )
+        scores = load(errors, i * MAX_TARGETS)
+        error = (labels - _sigmoid(scores - bias)) * ones(live * _BOTH if i + 1 < count else live)
         store(errors, i * MAX_TARGETS, error)
         squares = squares + error * error
+        extremes = maximum(extremes, scores * scores - _EXTREME_SCORE**2)
         sums = half_sums(error * error)
         for half in range(2):
-            steps[u(MAX_TARGETS + i + half)] = _add(
-                layout, inputs, group.contexts[w, u(i + half)], ENERGY, sums[half]
-            )
+            steps[u(MAX_TARGETS + i + half)] = _add(layout, inputs, contexts[u(i + half)], ENERGY, sums[half])
     for k in range(block_targets(layout)):
         steps[k] = _add(
-            layout, outputs, group.targets[w, k], ENERGY, lane(squares, k) + lane(squares, MAX_TARGETS + k)
+            layout, outputs, targets[k], ENERGY, lane(squares, k) + lane(squares, MAX_TARGETS + k)
         )
-    _add(layout, outputs, group.centres[w], WINDOWS, np.float32(has_centre))
+    sums = half_sums(extremes)
+    if sums[0] + sums[1] > 0:
+        _shorten(layout, inputs, contexts, count)
+        _shorten(layout, outputs, targets, block_targets(layout))
+    return (lane(squares, 0) + lane(squares, MAX_TARGETS)) / np.float32(count)  # type: ignore[no-any-return]
 
 
 @helper
-def _find_steps(steps: Floats, rule: Rule) -> None:
-    """Turn energies into AdaGrad step sizes."""
+def _shorten(layout: Layout, rows: Floats, slots: Ids, count: int) -> None:
+    """Cut back rows that have run away. Young rows take large steps, and a run of them can feed on itself."""
+    for i in range(count):
+        row, square = rows[slots[i]], 0.0
+        for column in range(vector_size(layout)):
+            square += row[column] * row[column]
+        if square > _LONGEST**2:
+            factor = np.float32(_LONGEST / np.sqrt(square))
+            for column in range(vector_size(layout)):
+                row[column] *= factor
+
+
+@helper
+def _find_steps(steps: Floats, rule: Rule, repeats: int) -> None:
+    """Turn energies into AdaGrad step sizes. A token that repeats in a window adds up its steps, so they are capped."""
+    least, most = np.float32(rule.min_alpha), np.float32((rule.alpha / 2 + rule.min_alpha) / (1 + repeats))
     for i in range(steps.size):
-        steps.flat[u(i)] = max(np.float32(rule.alpha) / np.sqrt(steps.flat[u(i)]), np.float32(rule.min_alpha))
+        steps.flat[u(i)] = min(max(np.float32(rule.alpha) / np.sqrt(steps.flat[u(i)]), least), most)
 
 
 @helper
@@ -188,7 +219,9 @@ def _sigmoid(scores: Any) -> Any:
 
 
 @helper
-def _add(layout: Layout, rows: Floats, slot: int, statistic: int, amount: np.float32) -> np.float32:
+def _add(
+    layout: Layout, rows: Floats, slot: int | np.uint32, statistic: int, amount: np.float32
+) -> np.float32:
     row, column = np.uint32(slot), row_stride(layout) + statistic
     total: np.float32 = rows[row, column] + amount
     rows[row, column] = total

@@ -9,8 +9,8 @@ from streamw2v.batch import Floats, Ids, Offsets
 from streamw2v.kernels.jit import kernel
 from streamw2v.kernels.lanes import lane
 from streamw2v.kernels.random import below, draw, uniform
-from streamw2v.kernels.rows import Layout, block_targets, score_block
-from streamw2v.kernels.sgns import ENERGY, WINDOWS
+from streamw2v.kernels.rows import ENERGY, WINDOWS, Layout, block_targets, score_block
+from streamw2v.kernels.sgns import Rule
 
 
 @kernel
@@ -42,7 +42,7 @@ def blend(inputs: Floats, outputs: Floats, slots: Ids, maturity: float, vectors:
         for column in range(size):
             given_square += given[column] * given[column]
             taken_square += taken[column] * taken[column]
-        share = maturity / (maturity + taken[WINDOWS])
+        share = maturity / (maturity + taken[WINDOWS]) if maturity else 0.0
         scale = np.float32(share * math.sqrt(given_square / taken_square) if taken_square > 0 else 0)
         for column in range(size):
             vectors[i, column] = given[column] + scale * taken[column]
@@ -51,9 +51,9 @@ def blend(inputs: Floats, outputs: Floats, slots: Ids, maturity: float, vectors:
 @kernel
 def loss(
     layout: Layout, inputs: Floats, outputs: Floats, ids: Ids, offsets: Offsets,
-    noise: Ids, negative: int, samples: int, seed: int,
+    noise: Ids, rule: Rule, samples: int, seed: int,
 ) -> float:  # fmt: skip
-    """The mean SGNS loss of some neighbouring pairs, each with one noise token standing for `negative`."""
+    """The mean SGNS loss of some neighbouring pairs, each with one noise token standing for all."""
     targets = np.empty(block_targets(layout), np.int32)
     total, pairs = 0.0, 0
     for sample in range(samples):
@@ -65,8 +65,8 @@ def loss(
         for k in range(targets.size):
             targets[k] = ids[at + 1]
         targets[1] = noise[below(draw(seed, 3 * sample + 2), noise.size)]
-        scores = score_block(layout, inputs, ids[at], ids[at], outputs, targets)
-        for score, weight in ((-lane(scores, 0), 1), (lane(scores, 1), negative)):
+        scores = score_block(layout, inputs, ids[at], ids[at], outputs, targets) - rule.bias
+        for score, weight in ((-lane(scores, 0), 1), (lane(scores, 1), rule.negative)):
             total += weight * (max(score, 0.0) + math.log1p(math.exp(-abs(score))))
         pairs += 1
     return total / pairs if pairs else -1.0

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamw2v.batch import Batch, Decoded, Floats, Ids, Offsets, Positions, Reject, Spans
 from streamw2v.config import Kind, Settings, settings_from_keywords
@@ -218,13 +219,13 @@ class StreamingModel(ABC):
         """The choices that cannot change in a model's life, by the names that users know."""
         return {"model.vector_size": self.settings.model.vector_size}
 
-    def capture(self, copy: bool) -> Callable[[], Snapshot]:
+    def capture(self, copy: bool | Callable[[NDArray[Any]], NDArray[Any]]) -> Callable[[], Snapshot]:
         """Finish training and take hold of the state. Any thread can then make the snapshot from it.
 
-        Without `copy`, the model must rest until that snapshot is written.
+        Without `copy`, the model must rest until that snapshot is written. It may be the function that copies.
         """
         self.finish()
-        keep = copy_of if copy else np.ascontiguousarray
+        keep = copy if callable(copy) else copy_of if copy else np.ascontiguousarray
         states = {
             name: {
                 key: keep(v) if isinstance(v, np.ndarray) else deepcopy(v) for key, v in part.state().items()
@@ -265,6 +266,10 @@ class StreamingModel(ABC):
             name, _, key = dotted.partition(".")
             states.setdefault(name, {})[key] = value
         model = cls(settings)
+        model.records, model.tokens, model.evictions = meta["records"], meta["tokens"], meta["evictions"]
+        model.rejected.update(meta["rejected_by_cause"])
+        model.positions = deepcopy(meta["positions"])
+        model._seeds = states["model"]["seeds"]
         for name, now in model.fixed().items():
             if (before := states["model"]["fixed"].get(name, now)) != now:
                 raise ConfigError(
@@ -273,10 +278,6 @@ class StreamingModel(ABC):
         for name, part in model.parts.items():
             if name in states:
                 part.restore(states[name])
-        model.records, model.tokens, model.evictions = meta["records"], meta["tokens"], meta["evictions"]
-        model.rejected.update(meta["rejected_by_cause"])
-        model.positions = deepcopy(meta["positions"])
-        model._seeds = states["model"]["seeds"]
         return model
 
     @classmethod

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamw2v.batch import Ids, Offsets, Sequences
+from streamw2v.batch import Floats, Ids, Offsets, Sequences
 from streamw2v.kernels.history import Codes, recall
+from streamw2v.kernels.vocabulary import Slots
 from streamw2v.model.parts import State, reserve
-from streamw2v.model.vocabulary import Vocabulary
 
 SPAN = 256  # consecutive tokens that are recalled together
 
@@ -16,9 +16,9 @@ SPAN = 256  # consecutive tokens that are recalled together
 class History:
     """The latest `capacity` tokens of the stream."""
 
-    def __init__(self, capacity: int, vocabulary: Vocabulary) -> None:
+    def __init__(self, capacity: int, slots: Slots, inputs: Floats) -> None:
         self._codes: Codes = reserve((capacity,), np.uint32)
-        self._vocabulary = vocabulary
+        self._slots, self._inputs = slots, inputs
         self._oldest = self._newest = 0  # stream positions
         self.owed = 0.0  # tokens that are still to be rehearsed
 
@@ -31,7 +31,9 @@ class History:
     def sample(self, tokens: int, seed: int) -> Sequences:
         """About that many tokens, from random places."""
         starts = np.random.default_rng(seed).integers(self._oldest, self._newest, -(-tokens // SPAN))
-        return _recall(self._codes, starts, min(SPAN, tokens), self._newest, self._vocabulary)
+        return _recall(
+            self._codes, 0, starts, min(SPAN, tokens), self._newest, self._slots, self._inputs, True
+        )
 
     def erase(self, slots: Ids) -> None:
         """Blank some slots' sightings. Recall would skip them anyway, but they show how a token was used."""
@@ -72,10 +74,10 @@ class History:
 class Spool:
     """Every token from stream position `first` on, in a temporary file, for further passes."""
 
-    def __init__(self, first: int, vocabulary: Vocabulary) -> None:
+    def __init__(self, first: int, slots: Slots, inputs: Floats) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this object)
         self._first = self._newest = first
-        self._vocabulary = vocabulary
+        self._slots, self._inputs = slots, inputs
 
     def append(self, sequences: Sequences) -> None:
         self._file.write(_encode(sequences).data)
@@ -91,7 +93,9 @@ class Spool:
         step = tokens // SPAN
         for done in range(0, len(starts), step):
             chosen = starts[done : done + step]
-            sequences = _recall(codes, chosen, SPAN, self._newest, self._vocabulary, self._first)
+            sequences = _recall(
+                codes, self._first, chosen, SPAN, self._newest, self._slots, self._inputs, False
+            )
             yield sequences, (done + len(chosen)) / len(starts)
 
 
@@ -103,8 +107,15 @@ def _encode(sequences: Sequences) -> Codes:
 
 
 def _recall(
-    codes: Codes, starts: Offsets, span: int, newest: int, vocabulary: Vocabulary, origin: int = 0
+    codes: Codes,
+    origin: int,
+    starts: Offsets,
+    span: int,
+    newest: int,
+    slots: Slots,
+    inputs: Floats,
+    since_change: bool,
 ) -> Sequences:
     ids, offsets = np.empty(len(starts) * span, np.int32), np.empty(len(starts) * span + 1, np.int64)
-    count = recall(codes, origin, starts, span, newest, vocabulary.slots, ids, offsets)
+    count = recall(codes, origin, starts, span, newest, slots, inputs, since_change, ids, offsets)
     return Sequences(ids[: offsets[count]], offsets[: count + 1])

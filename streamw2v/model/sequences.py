@@ -22,7 +22,7 @@ class SequenceModel(StreamingModel):
         super().__init__(settings, **keywords)
         config = self.settings.model
         self.counts = Counts(config, self.vocabulary, self.noise)
-        self.history = History(config.replay_size, self.vocabulary)
+        self.history = History(config.replay_size, self.vocabulary.slots, self.weights.inputs)
         self.parts["counts"] = self.counts
         if config.replay:
             self.parts["history"] = self.history
@@ -36,7 +36,7 @@ class SequenceModel(StreamingModel):
         position, seed = self.tokens, self.next_seed()
         sequences = Sequences(self.count(tokens), offsets)
         self.trainer.measure(sequences, seed)
-        self.trainer.train(sequences, self.counts.threshold, seed)
+        self.trainer.train(sequences, self.counts.threshold, seed, position)
         if self._spool:
             self._spool.append(sequences)
         replay = self.settings.model.replay
@@ -84,7 +84,7 @@ class SequenceModel(StreamingModel):
         return self._rehearse()
 
     def remember(self) -> None:
-        self._spool = Spool(self.tokens, self.vocabulary)
+        self._spool = Spool(self.tokens, self.vocabulary.slots, self.weights.inputs)
 
     def epoch(self) -> Iterator[float]:
         if self._spool:

@@ -24,10 +24,9 @@ from streamw2v.model.weights import Weights
 
 _SMALLEST_JOB = 1 << 12  # tokens; fewer are not worth a hand-over
 _SMALLEST_PRIVATE_JOB = 1 << 11
-KAPPA = 1.0
 _LARGEST_JOB = 1 << 17  # so that a signal never waits long
 _LOSS_SAMPLES = 256
-_WORST_LOSS = 50  # for each score in a pair's loss; an untrained model has 0.7
+_WORST_LOSS = 8  # for each score in a pair's loss; an untrained model has 0.7. Fewer samples get more slack
 
 
 class Trainer:
@@ -35,21 +34,28 @@ class Trainer:
 
     def __init__(self, config: ModelConfig, vocabulary: Vocabulary, noise: Noise, weights: Weights) -> None:
         self.workers = config.threads
-        self.rule = sgns.Rule(config.window, config.negative, config.alpha, config.min_alpha)
+        self._config = config
         self.loss: float | None = None
         self._vocabulary, self._noise, self._weights = vocabulary, noise, weights
         self._pool = ThreadPoolExecutor(self.workers, "trainer")
-        self._size = config.vector_size
         self._spare_rows: SimpleQueue[int] = SimpleQueue()
         for base in range(config.max_vocab_size, len(weights.inputs), private.ROWS):
             self._spare_rows.put(base)
         self._jobs: deque[Future[None]] = deque()
 
-    def train(self, sequences: Sequences, threshold: float, seed: int) -> None:
-        """Start training. Tokens heavier than `threshold` are thinned out; 0 keeps all."""
+    @property
+    def rule(self) -> sgns.Rule:
+        config = self._config
+        return sgns.Rule(config.window, config.negative, config.alpha, config.min_alpha, self._weights.bias)
+
+    def train(self, sequences: Sequences, threshold: float, seed: int, position: int = -1) -> None:
+        """Start training. Tokens heavier than `threshold` are thinned out; 0 keeps all.
+
+        News comes with its `position` in the stream, and is watched for changes of meaning.
+        """
         ids, offsets = sequences
         if len(ids) < 2 * _SMALLEST_JOB:
-            self.run(sequences, threshold, seed)
+            self.run(sequences, threshold, seed, position=position)
             return
         jobs = max(min(self.workers, len(ids) // _SMALLEST_JOB), -(-len(ids) // _LARGEST_JOB))
         cuts = np.arange(jobs + 1) * len(ids) // jobs
@@ -57,7 +63,8 @@ class Trainer:
         cuts = np.where(cuts - starts < _SMALLEST_JOB, starts, cuts)  # only a very long sequence is cut
         for job, (low, high) in enumerate(pairwise(cuts)):
             within = offsets[offsets.searchsorted(low, "right") - 1 : offsets.searchsorted(high) + 1]
-            self.submit(partial(self.run, Sequences(ids[low:high], within - low), threshold, seed + job))
+            part, origin = Sequences(ids[low:high], within - low), position + low if position >= 0 else -1
+            self.submit(partial(self.run, part, threshold, seed + job, position=origin))
 
     def submit(self, job: Callable[[], None]) -> None:
         """Have a worker call `job`, after waiting for those that are too far ahead."""
@@ -68,7 +75,9 @@ class Trainer:
         while len(self._jobs) > 3 * self.workers:
             self._jobs.popleft().result()
 
-    def run(self, sequences: Sequences, threshold: float, seed: int, noise: Ids | None = None) -> None:
+    def run(
+        self, sequences: Sequences, threshold: float, seed: int, noise: Ids | None = None, position: int = -1
+    ) -> None:
         """Train on the calling thread. `noise`, in random order, stands in for the noise table."""
         table = self._noise.table if noise is None else noise
         if not len(table):
@@ -81,7 +90,16 @@ class Trainer:
         crowded = self.workers > 1 and len(ids) >= _SMALLEST_PRIVATE_JOB
         with self._private_rows(ids, noise) if crowded else nullcontext():
             sgns.learn(
-                weights.layout, weights.inputs, ids, weights.outputs, ids, offsets, noise, self.rule, seed
+                weights.layout,
+                weights.inputs,
+                ids,
+                weights.outputs,
+                ids,
+                offsets,
+                noise,
+                self.rule,
+                seed,
+                position,
             )
 
     @contextmanager
@@ -96,21 +114,20 @@ class Trainer:
                 private.borrow(rows, owners, base)
             yield
             for rows in matrices:
-                private.give_back(rows, owners, base, self._size, self.workers, self.rule, KAPPA)
+                private.give_back(rows, owners, base, self._config.vector_size, self.rule)
         finally:
             self._spare_rows.put(base)
 
     def measure(self, sequences: Sequences, seed: int, noise: Ids | None = None) -> None:
         """Score a sample of some sequences before they are learned."""
         weights, noise = self._weights, self._noise.table if noise is None else noise
-        negative = self.rule.negative
         samples = min(len(sequences.ids) // 8 + 1, _LOSS_SAMPLES)
         if not (len(noise) and len(sequences.ids)):
             return
         value = loss(
-            weights.layout, weights.inputs, weights.outputs, *sequences, noise, negative, samples, seed
+            weights.layout, weights.inputs, weights.outputs, *sequences, noise, self.rule, samples, seed
         )
-        if not value < _WORST_LOSS * (negative + 1):
+        if not value < _WORST_LOSS * (self.rule.negative + 1) * _LOSS_SAMPLES / samples:
             raise self.divergence()
         if value >= 0:
             self.loss = value

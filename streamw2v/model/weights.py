@@ -10,13 +10,12 @@ from streamw2v.kernels import weights as kernels
 from streamw2v.kernels.rows import Layout
 from streamw2v.model.parts import State, reserve
 
-FIRST_ENERGY = 5.0
-MATURITY = 1e9
+FIRST_ENERGY = 20.0
 _LONGEST = 1000
 
 
 class Weights:
-    """An input and an output row for each slot: the vector, then statistics (see `kernels.sgns`)."""
+    """An input and an output row for each slot: the vector, then statistics (see `kernels.rows`)."""
 
     def __init__(self, config: ModelConfig) -> None:
         self._config = config
@@ -25,6 +24,8 @@ class Weights:
         self.inputs: Floats = reserve((config.max_vocab_size + spare_rows, self.layout.stride), np.float32)
         self.outputs: Floats = reserve(self.inputs.shape, np.float32)
         self.scale = 1.0  # published vectors are the rows times this; only an import changes it
+        self.maturity = 600.0  # windows after which an output row counts half in what is published; 0: never
+        self.bias = 0.0  # see `sgns.Rule`
         self._used = 0
 
     def start(self, slots: Ids, digests: NDArray[np.uint64]) -> None:
@@ -39,7 +40,7 @@ class Weights:
     def vectors(self, slots: Ids, state: State) -> Floats:
         """What is published for some slots, from the rows in a `state`."""
         vectors = np.empty((len(slots), self._config.vector_size), np.float32)
-        kernels.blend(state["inputs"], state["outputs"], slots, MATURITY, vectors)
+        kernels.blend(state["inputs"], state["outputs"], slots, state["maturity"], vectors)
         if state["scale"] != 1:
             vectors *= state["scale"]
         return vectors
@@ -56,8 +57,15 @@ class Weights:
         self.inputs[slots] = self.outputs[slots] = 0
 
     def state(self) -> State:
-        return {"inputs": self.inputs[: self._used], "outputs": self.outputs[: self._used], "scale": self.scale}
+        return {
+            "inputs": self.inputs[: self._used],
+            "outputs": self.outputs[: self._used],
+            "scale": self.scale,
+            "maturity": self.maturity,
+            "bias": self.bias,
+        }
 
     def restore(self, state: State) -> None:
-        self._used, self.scale = len(state["inputs"]), state["scale"]
+        self.scale, self.maturity, self.bias = state["scale"], state["maturity"], state["bias"]
+        self._used = len(state["inputs"])
         self.inputs[: self._used], self.outputs[: self._used] = state["inputs"], state["outputs"]

@@ -1,5 +1,6 @@
 """Word vectors from text."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
@@ -25,6 +26,7 @@ class StreamingWord2Vec(SequenceModel):
     def __init__(self, settings: Settings | None = None, /, **keywords: Any) -> None:
         super().__init__(settings, **keywords)
         self._decoder = TextDecoder(self.settings.input)
+        self.weights.bias = math.log(self.settings.model.negative + 1) / 2
 
     def update(self, records: Iterable[str | Iterable[str | int]], epochs: int = 1) -> None:
         """Learn from strings, which are tokenised, or lists of tokens, which are kept as they are.
@@ -61,4 +63,5 @@ class StreamingWord2Vec(SequenceModel):
         return self._decoder.split(text)
 
     def fixed(self) -> dict[str, Any]:
-        return super().fixed() | {"the tokenizer": self._decoder.tokenizer}
+        undecided = not (self.tokens or self.settings.input.format or self.settings.input.tokenizer)
+        return super().fixed() | ({} if undecided else {"the tokenizer": self._decoder.tokenizer})
