@@ -34,8 +34,7 @@ def open_loop(config: Config, paths: Sequence[str], stop: Stop) -> Iterator["Loo
         gc.disable()  # numba makes many objects and no garbage
         from streamw2v.daemon.loop import Loop
 
-        loop = Loop(config, store, stop)
         gc.freeze()
         gc.enable()
-        yield loop
+        yield Loop(config, store, stop)
     gc.freeze()  # spares the interpreter a last collection

@@ -8,9 +8,9 @@ import time
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from streamw2v.batch import Batch, Reject
@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 FILE_BYTES = 16 << 20
 RECORD_BYTES = 16 << 10
+_UNWRITTEN_LINES = 10_000
 _PRIVATE = 0o600  # they hold raw records
 
 
@@ -31,7 +32,8 @@ class DeadLetters:
         self.causes: Counter[str] = Counter()  # ahead of the model's own while batches are held back
         self._older = folder / "rejected.1.jsonl"
         self._causes_told: set[str] = set()
-        self._failing = False
+        self._unwritten: list[bytes] = []
+        self._lock = Lock()
 
     def rewind(self, counted: Counter[str]) -> None:
         """Drop the entries that a model has not `counted`, whose records are about to be read again."""
@@ -49,20 +51,22 @@ class DeadLetters:
                 log.warning("Rejected %s: %s. Such records go to %s", batch.locate(record), detail, self.path)
         first = self.causes.total() + 1
         self.causes.update(reject.cause for reject in rejects)
-        try:
-            self._append([_line(_entry(n, batch, reject)) for n, reject in enumerate(rejects, first)])
-            self._failing = False
-        except OSError as error:
-            if not self._failing:
-                log.error("Rejected records are counted but not kept, until this is mended: %s", error)
-            self._failing = True
-            with suppress(OSError):
-                _cut(self.path, self.causes.total())
+        lines = [_line(_entry(n, batch, reject)) for n, reject in enumerate(rejects, first)]
+        with self._lock:
+            failing = bool(self._unwritten)
+            self._unwritten += lines
+            try:
+                self._write()
+            except OSError as error:
+                del self._unwritten[:-_UNWRITTEN_LINES]
+                if not failing:
+                    log.error("Cannot write %s, so its entries wait in memory: %s", self.path, error.strerror)
 
     def flush(self) -> None:
-        """Make all entries durable. Any thread may call it."""
-        for path in self._files():
-            with suppress(FileNotFoundError):  # rotated just now
+        """Make all entries durable, or raise. Any thread may call it."""
+        with self._lock:
+            self._write()
+            for path in self._files():
                 sync(path)
 
     def erase(self, tokens: Sequence[str]) -> None:
@@ -79,12 +83,18 @@ class DeadLetters:
                     entry.update(record=None, detail="erased by `streamw2v forget`")
             replace_file(path, b"".join(map(_line, entries)), _PRIVATE)
 
-    def _append(self, lines: list[bytes]) -> None:
-        while lines:
-            with open(self.path, "ab", opener=lambda name, flags: os.open(name, flags, _PRIVATE)) as file:
-                fitting = bisect_right(list(accumulate(map(len, lines))), FILE_BYTES - file.tell())
-                file.writelines(lines[:fitting])
-            lines = lines[fitting:]
+    def _write(self) -> None:
+        while lines := self._unwritten:
+            self.path.touch(_PRIVATE)
+            size = self.path.stat().st_size
+            fitting = bisect_right(list(accumulate(map(len, lines))), FILE_BYTES - size)
+            try:
+                with self.path.open("ab") as file:
+                    file.writelines(lines[:fitting])
+            except OSError:
+                os.truncate(self.path, size)
+                raise
+            del lines[:fitting]
             if lines:
                 self.path.replace(self._older)
 
@@ -123,7 +133,7 @@ def _line(entry: dict[str, Any]) -> bytes:
 
 
 def _parse(line: bytes) -> dict[str, Any] | None:
-    """None for a line that a crash or a full disk cut short."""
+    """None for a line that a crash cut short."""
     try:
         return dict(json.loads(line)) if line.endswith(b"\n") else None
     except ValueError:

@@ -46,7 +46,7 @@ class Screen:
         content = int((batch.records.ends - batch.records.starts).sum())
         self._held_bytes += content + _OVERHEAD * (len(decoded.rejects) + 1)
         longest = self._extend_stretch(decoded, faults)
-        if content and not faults:
+        if not faults and (content or len(self._held) == 1):
             return self._release()
         if longest >= self._stop_after or self._held_bytes > _HELD_BYTES:
             raise self._refusal("nearly all records are being rejected")

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import resource
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -48,6 +49,17 @@ def dead_letters(model):
     ]
 
 
+@contextmanager
+def file_size_limit(size):
+    """Make writes fail as on a full disk."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
 class Daemon:
     """`streamw2v run` following `folder/input`."""
 
@@ -71,9 +83,7 @@ class Daemon:
             file.write(content)
 
     def get(self, path):
-        return httpx.get(
-            self.wait_for_log(r"http://[\d.:]+")[0] + path, trust_env=False, verify=False, timeout=30
-        )
+        return httpx.get(self.wait_for_log(r"http://[\d.:]+")[0] + path, trust_env=False, timeout=30)
 
     def metric(self, name, **labels):
         families = text_string_to_metric_families(self.get("/metrics").text)

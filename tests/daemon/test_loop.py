@@ -4,6 +4,7 @@ import os
 import pty
 import resource
 import signal
+import socket
 import struct
 import subprocess
 import sys
@@ -163,6 +164,22 @@ def test_a_daemon_saves_a_finite_graph_at_its_end_and_goes_on_serving(tmp_path):
             2,
         )
         assert running.stop() == 0
+
+
+def test_a_daemon_without_its_broker_is_alive_but_not_ready_and_tells_no_secret(tmp_path):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        client = "security_protocol: SASL_PLAINTEXT, sasl_mechanism: PLAIN, sasl_plain_username: me"
+        kafka = f"bootstrap_servers: '127.0.0.1:{silent.getsockname()[1]}', topics: news"
+        source = (
+            f"source={{files: null, kafka: {{{kafka}, client: {{{client}, sasl_plain_password: hunter2}}}}}}"
+        )
+        with daemon(tmp_path, source, "http.port=0") as running:
+            wait_until(lambda: "cannot be reached" in running.get("/readyz").text)
+            assert running.get("/healthz").status_code == 200 and running.metric("source_reachable") == 0
+            shown = running.get("/metrics").text
+            assert running.stop() == 0
+    assert "hunter2" not in shown + running.log() and not has_snapshot(running.model)
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")

@@ -11,7 +11,7 @@ from streamw2v.daemon.dead_letters import DeadLetters
 from streamw2v.daemon.screen import Screen
 from streamw2v.errors import InputError
 from streamw2v.snapshots import has_snapshot
-from tests.daemon.harness import daemon, dead_letters, meta, train
+from tests.daemon.harness import daemon, dead_letters, file_size_limit, meta, train
 
 GOOD, BAD = b'{"body": "red green blue"}\n', b'{"text": "one two"}\n'
 JSONL = "--format=jsonl", "--field=body"
@@ -103,6 +103,7 @@ def test_a_good_record_ends_a_burst_on_a_quiet_stream():
     screen = Screen(1000, finite=False)
     assert not screen.admit(decoded("." * 50 + "x" * 500)) and not screen.caught_up()
     assert not screen.admit(decoded("xxx.")) and len(screen.caught_up()) == 2
+    assert screen.admit(decoded("ttt"))
 
 
 def test_held_batches_are_bounded_in_bytes_too():
@@ -125,6 +126,17 @@ def test_dead_letters_are_bounded_and_rewind_to_any_snapshot(tmp_path, monkeypat
     for total in range(200, first - 2, -1):
         DeadLetters(tmp_path).rewind(Counter(invalid_json=total))
         assert [entry["n"] for entry in dead_letters(tmp_path)] == list(range(first, total + 1))
+
+
+def test_dead_letters_outlast_a_full_disk(tmp_path):
+    letters, batch = DeadLetters(tmp_path), decoded("x" * 40)
+    with file_size_limit(7000):
+        for _ in range(3):
+            letters.add(batch.batch, batch.rejects)
+        with pytest.raises(OSError):
+            letters.flush()
+    letters.flush()
+    assert [entry["n"] for entry in dead_letters(tmp_path)] == list(range(1, 121))
 
 
 def test_erasing_finds_a_token_however_a_bad_record_spells_it(tmp_path):

@@ -1,7 +1,6 @@
 import errno
 import json
 import os
-import resource
 import threading
 from dataclasses import replace
 
@@ -10,6 +9,7 @@ import pytest
 
 from streamw2v.errors import DivergedError, SnapshotError
 from streamw2v.snapshots import PUBLISHED, Snapshot, Store, has_snapshot, open_snapshot
+from tests.daemon.harness import file_size_limit
 
 
 def sample(value, rows=50, **arrays):
@@ -136,14 +136,9 @@ def test_a_damaged_pointer_loses_nothing(tmp_path, caplog, content):
 
 def test_a_failed_write_leaves_the_last_snapshot_and_no_litter(tmp_path):
     write(tmp_path, 1)
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     with Store(tmp_path, keep=1) as store:
-        resource.setrlimit(resource.RLIMIT_FSIZE, (5 << 20, limits[1]))
-        try:
-            with pytest.raises(SnapshotError, match="File too large"):
-                store.write(sample(2, rows=300_000))
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        with file_size_limit(5 << 20), pytest.raises(SnapshotError, match="File too large"):
+            store.write(sample(2, rows=300_000))
         assert current(tmp_path) == 1 and names(tmp_path) == ["snapshot-000001"]
         store.write(sample(3))
     assert current(tmp_path) == 3
