@@ -33,7 +33,7 @@ def recall(
     for start in starts:
         at, end = (start - origin) % codes.size, min(start + span, newest)
         for position in range(start, end):
-            slot = np.int32(codes[at] >> 1) - 1
+            slot = int(np.int64(codes[at] >> 1)) - 1
             stale = slots[max(slot, 0)].born > position
             if since_change:
                 stale |= inputs[max(slot, 0), CHANGED] > position

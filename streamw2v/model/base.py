@@ -239,7 +239,7 @@ class StreamingModel(ABC):
         if not self.weights.sound(states["weights"]):
             raise self.trainer.divergence()
         slots, tokens, counts = self._ranked(states["vocabulary"])
-        arrays = {
+        arrays: dict[str, NDArray[Any]] = {
             "vectors": self.weights.vectors(slots, states["weights"]),
             "tokens": tokens.data,
             "token_offsets": np.append(tokens.starts, len(tokens.data)),

@@ -1,6 +1,5 @@
 """Runs the SGNS kernel over sequences, on a pool of threads."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -61,7 +60,7 @@ class Trainer:
         cuts = np.arange(jobs + 1) * len(ids) // jobs
         starts = offsets[offsets.searchsorted(cuts, "right") - 1]
         cuts = np.where(cuts - starts < _SMALLEST_JOB, starts, cuts)  # only a very long sequence is cut
-        for job, (low, high) in enumerate(pairwise(cuts)):
+        for job, (low, high) in enumerate(pairwise(cuts.tolist())):
             within = offsets[offsets.searchsorted(low, "right") - 1 : offsets.searchsorted(high) + 1]
             part, origin = Sequences(ids[low:high], within - low), position + low if position >= 0 else -1
             self.submit(partial(self.run, part, threshold, seed + job, position=origin))
