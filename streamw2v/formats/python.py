@@ -1,6 +1,5 @@
 """Records that are Python objects, as UTF-8."""
 
-import operator
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ Record = str | Iterable[str | int]
 
 class Piece(NamedTuple):
     texts: list[bytes]
-    rules: bytearray
+    rules: list[int]
     first: int  # how many records come before
     continues: bool  # the first text is the rest of a long record
 
@@ -23,34 +22,39 @@ class Piece(NamedTuple):
 def pieces(records: Iterable[Record], rule: int) -> Iterator[Piece]:
     """About a batch of records at a time. Whatever goes wrong, the records before it come out first."""
     texts: list[bytes] = []
-    rules, first, continues, size = bytearray(), 0, False, 0
+    rules: list[int] = []
+    first, continues, room = 0, False, BATCH_BYTES
     try:
-        for number, record in enumerate([records] if isinstance(records, str | bytes) else records):
+        for record in [records] if isinstance(records, str | bytes) else records:
             try:
-                text, its_rule = (
-                    (record.encode(), rule) if isinstance(record, str) else (_join(record), VERBATIM)
-                )
+                if isinstance(record, str):
+                    texts.append(record.encode())
+                    rules.append(rule)
+                else:
+                    texts.append(_join(record))
+                    rules.append(VERBATIM)
             except (TypeError, ValueError) as error:
-                raise InputError(f"record {number + 1}: {error}") from None
-            start = 0
-            while len(text) - start > BATCH_BYTES:
-                cut = text.find(b"\0" if its_rule == VERBATIM else b" ", start + BATCH_BYTES)
-                if cut < 0:
-                    break
-                yield Piece([*texts, text[start:cut]], rules + bytes([its_rule]), first, continues)
-                texts, rules, first, continues, size, start = [], bytearray(), number, True, 0, cut
-            texts.append(text[start:])
-            rules.append(its_rule)
-            size += len(text) - start + 1
-            if size >= BATCH_BYTES:
-                yield Piece(texts, rules, first, continues)
-                texts, rules, first, continues, size = [], bytearray(), number + 1, False, 0
+                raise InputError(f"record {first + len(texts) + 1}: {error}") from None
+            room -= len(texts[-1]) + 1
+            if room < 0:
+                for part in _parts(texts.pop(), b"\0" if rules[-1] == VERBATIM else b" "):
+                    yield Piece([*texts, part], rules, first, continues)
+                    texts, rules, first, continues = [], rules[-1:], first + len(texts), True
+                rules, first, continues, room = [], first + 1, False, BATCH_BYTES
     except Exception:
         if texts:
             yield Piece(texts, rules, first, continues)
         raise
     if texts:
         yield Piece(texts, rules, first, continues)
+
+
+def _parts(text: bytes, gap: bytes) -> Iterator[bytes]:
+    start = 0
+    while (cut := text.find(gap, start + BATCH_BYTES)) >= 0:
+        yield text[start:cut]
+        start = cut
+    yield text[start:]
 
 
 def _join(record: Any) -> bytes:
@@ -63,7 +67,7 @@ def _join(record: Any) -> bytes:
         joined = "\0".join(record)
     except TypeError:
         if set(map(type, record)) == {int}:
-            return repr(record)[1:-1].replace(", ", "\0").encode()  # far quicker than `str` on each
+            return b"%d\0" * len(record) % tuple(record)  # far quicker than `str` on each
         joined = "\0".join(map(_token, record))
     if joined.count("\0") >= len(record) > 0:
         raise ValueError("a token holds a NUL character: remove it")
@@ -71,8 +75,6 @@ def _join(record: Any) -> bytes:
 
 
 def _token(token: Any) -> str:
-    if isinstance(token, str):
-        return token
-    if isinstance(token, bool) or not isinstance(token, int | np.integer):
+    if isinstance(token, bool) or not isinstance(token, str | int | np.integer):
         raise TypeError(f"a token is of type {type(token).__name__}: give strings or integers")
-    return str(operator.index(token))
+    return token if isinstance(token, str) else str(int(token))

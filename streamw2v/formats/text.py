@@ -85,7 +85,7 @@ class TextDecoder:
 
     def split(self, text: str) -> list[str]:
         """The tokens of a query."""
-        texts = Texts.of([text.replace("\0", " ").encode(errors="replace")], bytes([self._rule]))
+        texts = Texts.of([text.replace("\0", " ").encode(errors="replace")], [self._rule])
         if self._custom:
             texts, _ = self._custom.apply(texts)
         return texts.tokenize(keep_unsegmented=True)[0].strings()

@@ -37,7 +37,7 @@ class _Layout(NamedTuple):
 
 def csv_field(texts: Texts, batch: Batch, field: str, columns: list[str] | None) -> Texts:
     header = _find_header(batch.head, field)
-    if header and (not columns or header.column == _index(field, columns)):
+    if header and (not columns or (header.row, header.column) == (0, _index(field, columns))):
         texts.verdicts[: max(0, header.row + 1 - batch.first_line)] = BLANK
         return _copy_column(texts, header)
     if not columns:

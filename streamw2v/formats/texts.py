@@ -20,7 +20,7 @@ class Texts(NamedTuple):
     verdicts: Bytes
 
     @classmethod
-    def of(cls, texts: list[bytes], rules: bytes | bytearray | Bytes) -> Self:
+    def of(cls, texts: list[bytes], rules: list[int] | Bytes) -> Self:
         return cls(Spans.of(texts), np.frombuffer(bytearray(rules), np.uint8), np.zeros(len(texts), np.uint8))
 
     def room(self, growth: int = 1) -> tuple[Bytes, Offsets]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from streamw2v.batch import Bytes, Offsets
 from streamw2v.kernels.jit import helper, kernel
+from streamw2v.kernels.lines import after_bom
 from streamw2v.kernels.masks import copy_bytes, find
 from streamw2v.kernels.verdicts import GOOD, INVALID_JSON, LISTED, MISSING_FIELD, WRONG_TYPE
 
@@ -39,7 +40,8 @@ def copy_json_field(
     for record in range(len(starts)):
         to = bounds[record]
         if verdicts[record] == GOOD:
-            verdict, listed, end = _parse(data, starts[record], ends[record], path, stack, out, to)
+            start = after_bom(data, starts[record], ends[record])
+            verdict, listed, end = _parse(data, start, ends[record], path, stack, out, to)
             verdicts[record] = verdict
             if verdict == GOOD:
                 to = end

@@ -16,10 +16,7 @@ def find_records(data: Bytes, quoted: bool, final: bool, starts: Offsets, ends: 
     """
     count = at = 0
     while at < len(data):
-        if at + 2 < len(data) and data[at] == 0xEF and data[at + 1] == 0xBB and data[at + 2] == 0xBF:
-            start = at + 3  # joining files leaves a BOM on later lines too
-        else:
-            start = at
+        start = after_bom(data, at, len(data))  # joining files leaves one on later lines too
         end = _row_end(data, start, final) if quoted else find(data, start, len(data), LF, CR, 0)
         if end == len(data) or (end + 1 == len(data) and data[end] == CR and not final):
             break
@@ -27,6 +24,13 @@ def find_records(data: Bytes, quoted: bool, final: bool, starts: Offsets, ends: 
         count += 1
         at = end + (2 if data[end] == CR and end + 1 < len(data) and data[end + 1] == LF else 1)
     return count, at
+
+
+@helper
+def after_bom(data: Bytes, at: int, end: int) -> int:
+    return (
+        at + 3 if at + 3 <= end and data[at] == 0xEF and data[at + 1] == 0xBB and data[at + 2] == 0xBF else at
+    )
 
 
 @helper
@@ -60,9 +64,9 @@ def _row_end(data: Bytes, start: int, final: bool) -> int:
 def _at_field_edge(data: Bytes, at: int, stop: int, step: int) -> bool:
     while at != stop and data[at] == SPACE:
         at += step
-    return at == stop or is_delimiter(data[at]) or data[at] == LF or data[at] == CR
+    return at == stop or _ends_field(data[at])
 
 
 @helper
-def is_delimiter(byte: int) -> bool:
-    return (byte == COMMA) | (byte == SEMICOLON) | (byte == TAB) | (byte == BAR)
+def _ends_field(byte: int) -> bool:
+    return (byte == COMMA) | (byte == SEMICOLON) | (byte == TAB) | (byte == BAR) | (byte == LF) | (byte == CR)

@@ -192,7 +192,7 @@ def _copy_ascii(data: Bytes, at: int, end: int, rule: int, out: Bytes, to: int) 
 @helper
 def _decode(data: Bytes, at: int, end: int) -> tuple[int, int]:
     """The code point at `at` and its size in bytes, which is 0 if it is not valid UTF-8."""
-    lead = np.int64(data[np.uint64(at)])
+    lead: int = np.int64(data[np.uint64(at)])  # type: ignore[assignment]
     if lead < 0x80:
         code, size, valid = lead, 1, True
     elif lead < 0xE0:
@@ -205,7 +205,7 @@ def _decode(data: Bytes, at: int, end: int) -> tuple[int, int]:
         code = (lead - 0xF0) << 18 | _payload(data, at + 1, end) << 12 | _payload(data, at + 2, end) << 6
         code, size = code | _payload(data, at + 3, end), 4
         valid = 0x10000 <= code <= 0x10FFFF
-    return (code, size) if valid else (0, 0)  # type: ignore[return-value]
+    return (code, size) if valid else (0, 0)
 
 
 @helper

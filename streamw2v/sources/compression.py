@@ -13,7 +13,7 @@ def unpack(file: IO[bytes], name: str) -> tuple[Any, tuple[type[Exception], ...]
         case ".gz":
             from isal import igzip, isal_zlib
 
-            return igzip.IGzipFile(fileobj=file), (EOFError, OSError, isal_zlib.error)  # type: ignore[no-untyped-call]
+            return igzip.IGzipFile(fileobj=file), (EOFError, OSError, isal_zlib.error)  # type: ignore[no-untyped-call, return-value]
         case ".bz2":
             import bz2
 

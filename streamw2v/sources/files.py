@@ -4,7 +4,7 @@ import logging
 import os
 import select
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
 
@@ -73,19 +73,21 @@ class FileSource(Source):
                 files, rotated = list_files(self._paths), list_rotated(self._paths)
                 next_look = time.monotonic() + max(POLL, _REST * (time.thread_time() - started))
                 yield from self._files.read(files, rotated)
-            yield from self._read_pipes()
-            if self._follow or self._pipes:
+            if batch := self._read_pipes():
+                yield batch
+            elif self._follow or self._pipes:
                 self._wake = next_look if self._follow else time.monotonic() + 1
                 yield None
         self.exhausted = True
 
-    def _read_pipes(self) -> Iterator[Batch]:
+    def _read_pipes(self) -> Batch | None:
         for pipe, reader in list(self._pipes.items()):
             if batch := reader.read():
-                yield batch
-            elif pipe.ended:
+                return batch
+            if pipe.ended:
                 del self._pipes[pipe]
                 pipe.close()
+        return None
 
 
 def _absolute(name: str, may_come: bool) -> str:

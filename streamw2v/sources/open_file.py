@@ -20,6 +20,7 @@ class OpenFile:
     def __init__(self, stream: FileStream, reader: RecordReader, entry: Entry, follow: bool) -> None:
         self.stream, self.entry, self.stat = stream, entry, stream.stat()
         self.listed = True  # it is still among the files to read, perhaps by another name
+        self.warned = False
         self._reader, self._follow = reader, follow
         self._dry: tuple[Stamp, bool] | None = None  # the state in which it last ran dry
 

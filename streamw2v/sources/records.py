@@ -31,7 +31,7 @@ class Mark:
     offset: int = 0
     checksum: int = 0  # of all bytes before it
     lines: int = 0  # whole records before it
-    mid_line: bool = False  # a part of the present line has been handed out
+    mid_line: bool = False  # some text of the present line has been handed out
     loose: int = 0  # bytes of a last token or record that only the end of the file ended
     skipping: bool = False  # it is within an oversized record
 
@@ -124,10 +124,9 @@ class RecordReader:
         self._buffer, self._loose = self._buffer[size:], loose
         if len(self.head) < HEAD_BYTES:
             self.head += taken[: HEAD_BYTES - len(self.head)]
+        mid_line = records.size > lines and bool(records.at(-1).strip() or (before.mid_line and not lines))
         checksum = crc32c(taken, before.checksum)
-        self.mark = Mark(
-            before.offset + size, checksum, before.lines + lines, records.size > lines, len(loose), skipping
-        )
+        self.mark = Mark(before.offset + size, checksum, before.lines + lines, mid_line, len(loose), skipping)
         place = f"{self._stream.name} {'row' if self._quoted else 'line'}"
         head = self.head.removeprefix(codecs.BOM_UTF8)
         if len(self.head) == HEAD_BYTES:

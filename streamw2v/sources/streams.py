@@ -15,7 +15,7 @@ _WITNESS_BYTES = 4096
 
 # What does not decode becomes a byte that UTF-8 never holds, so that its record is rejected.
 _SPOIL = "streamw2v.spoil"
-codecs.register_error(_SPOIL, lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error(_SPOIL, lambda error: ("\udcff", error.end))
 
 
 class RewrittenError(Exception):

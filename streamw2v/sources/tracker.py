@@ -143,8 +143,11 @@ class Tracker:
                 self.unread[path] = file.unread
                 if batch:
                     yield batch
-            left = not file.listed and quiet_for(file.stat) > PATIENCE
-            keep = self._follow and not file.stream.is_archive and not left
+            quiet = quiet_for(file.stat) > PATIENCE
+            keep = self._follow and not file.stream.is_archive and (file.listed or not quiet)
+            if keep and quiet and file.unread and not file.warned:
+                log.warning("The last line of %s is not learned until it has a line end", path)
+                file.warned = True
         if file.listed and file.stream.stat().st_size < file.stream.tell():
             self._restarted.add(path)
         if not keep:
