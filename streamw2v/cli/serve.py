@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import click
@@ -36,3 +37,4 @@ def serve(
     stop = Stop()
     with listen(config.http or HttpConfig(), replica):
         replica.follow(lambda: stop.requested)
+    os._exit(0)  # Python's own shutdown aborts while usearch builds an index, and there is nothing to save
