@@ -3,6 +3,7 @@
 python -m benchmarks.clicks [CollegeMsg.txt.gz sx-mathoverflow.txt.gz ...]
 """
 
+import csv
 import sys
 import tempfile
 from collections import Counter
@@ -11,10 +12,14 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import orjson
 
 from benchmarks.click_data import contacts, shop
 from benchmarks.common import report, seconds, streamw2v
 from streamw2v import load_vectors
+from streamw2v.batch import Batch, Spans
+from streamw2v.config import InputConfig
+from streamw2v.formats.events import EventDecoder
 
 TOPN = 10
 SHOPS = [(1_000, 30_000), (10_000, 400_000), (100_000, 3_000_000)]
@@ -67,7 +72,31 @@ def compare(name, clicks, gap, folder):
         )
 
 
+def parsing(clicks):
+    """Events a second through the decoder, beside a library that only parses each record."""
+    decoder, rows = (
+        EventDecoder(InputConfig()),
+        list(zip(*(column.tolist() for column in clicks), strict=True)),
+    )
+    forms = {
+        "csv": ("u{},i{},{}", lambda lines: list(csv.reader(lines))),
+        "json": (
+            '{{"user_id": "u{}", "item": "i{}", "time": {}}}',
+            lambda lines: list(map(orjson.loads, lines)),
+        ),
+    }
+    for name, (form, peer) in forms.items():
+        lines = [form.format(*row) for row in rows]
+        decode = partial(decoder.decode, Batch(Spans.of([line.encode() for line in lines]), str))
+        report(
+            f"parsing {name}",
+            million_events_a_second=len(rows) / seconds(decode, 9) / 1e6,
+            parser_alone=len(rows) / seconds(partial(peer, lines), 9) / 1e6,
+        )
+
+
 def main(paths):
+    parsing(shop(10_000, 30_000))
     with tempfile.TemporaryDirectory() as folder:
         for items, events in SHOPS:
             compare(f"shop of {items} items", shop(items, events), 1800, Path(folder))

@@ -36,7 +36,7 @@ class ColumnReader:
         """The batch's table, and how many delimited fields each of its rows had."""
         records, layout = batch.records, message_layout(self._columns)
         if batch.head:
-            layout = self._file_layout(batch.head, batch.origin or "standard input")
+            layout = self._file_layout(batch.head, batch.origin)
         if layout.start > batch.first_line:
             heading = np.arange(records.size) < layout.start - batch.first_line
             records = records._replace(ends=np.where(heading, records.starts, records.ends))

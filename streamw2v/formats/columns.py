@@ -31,13 +31,15 @@ EDGES = Schema(
     names={
         "src": (
             "src|source|from",
-            rf"(src|source|from|start)_?{_NODE}|{_NODE}_?(1|from)|{_NODE}_a|u|head|sender",
+            rf"(src|source|from|start)_?{_NODE}|{_NODE}_?(1|from)|{_NODE}_a|u|head",
+            "sender|origin|parent|follower|citing|caller",
         ),
         "dst": (
             "dst|target|to|dest|destination|tgt|trg",
-            rf"(dst|dest|target|to|end)_?{_NODE}|{_NODE}_?(2|to)|{_NODE}_b|v|tail|receiver|recipient",
+            rf"(dst|dest|target|to|end)_?{_NODE}|{_NODE}_?(2|to)|{_NODE}_b|v|tail",
+            "receiver|recipient|child|followee|followed|cited|callee",
         ),
-        "weight": ("weights?|w|edge_weight",),
+        "weight": ("weights?|w|edge_weight", "value"),
         "time": _TIME,
         "op": ("op|operation",),
         "kind": ("action|change|event|event_type|type",),  # may hold ops, or labels such as "follows"

@@ -43,13 +43,14 @@ def file_layout(columns: Columns, head: bytes, origin: str) -> Layout:
     data = list(islice(uncommented, _SAMPLE_ROWS))
     if head.startswith(b"%%MatrixMarket"):
         del data[:1]  # the matrix's size
-    if data and _JSON.match(data[0][1]):
+    if any(_JSON.match(line) for _, line in data[:2]):
         return Layout(message_layout(columns).roles, ALL_JSON, start=data[0][0])
     delimiter = find_delimiter(data, columns) if data else DETECT
     if not (rows := rows_of(data, delimiter)):
         return message_layout(columns)
     comments = [(at, line.lstrip(b"#% \t")) for at, line in enumerate(lines[: rows[0].line])]
-    return _Head(columns, origin, delimiter, rows).layout(rows_of(comments[-TITLE_ROWS:], delimiter))
+    layout = _Head(columns, origin, delimiter, rows).layout(rows_of(comments[-TITLE_ROWS:], delimiter))
+    return layout._replace(start=next((at for at, _ in data if at >= layout.start), layout.start))
 
 
 @dataclass(frozen=True)
@@ -73,13 +74,10 @@ class _Head:
         times = _values(data, roles.index("time")) if "time" in roles else []
         if times and all(map(_COMPACT_DATE.fullmatch, times)):
             self._ask(data[0], "has a time that may be a date or seconds", "write dates like 2024-01-31")
-        start = data[0].line if data else self.rows[-1].line + 1
-        width = width_of(data)
-        titles = [
-            (row.line, len(row.fields) == width) for row in self.rows if row.line < start and row != header
-        ]
+        above = self.rows[: len(self.rows) - len(data)]
+        titles = [(row.line, len(row.fields) == width_of(data)) for row in above if row != header]
         headings = [[header.get(column)] for column in ids] if header else []
-        return Layout(roles, self.delimiter, headings, start, titles)
+        return Layout(roles, self.delimiter, headings, above[-1].line + 1 if above else 0, titles)
 
     def _header(self, comments: Sequence[Row]) -> tuple[Row | None, list[Row]]:
         """The row or comment that names both id columns, if any, and the rows after it."""

@@ -54,8 +54,8 @@ def _copy_plain(data: Bytes, at: int, end: int, delimiter: int, out: Bytes, size
         if delimiter == SPACE:
             if _is_blank(data[at]) and not _joins_clock(data, start, at, end):
                 break
-        elif data[at] == delimiter:
-            break
+        elif data[at] == delimiter or (data[at] == QUOTE and (delimiter == COMMA or delimiter == SEMICOLON)):
+            break  # in CSV, such a quote is the end of a field that began on an earlier line
         out[size] = data[at]
         size += 1
         at += 1

@@ -31,11 +31,10 @@ _SWEEPS = 16  # in a gap
 
 
 class Closed(NamedTuple):
-    """Sessions of two or more items: session `i` is items `offsets[i]` up to `offsets[i + 1]`."""
+    """Session `i` is items `offsets[i]` up to `offsets[i + 1]`."""
 
     items: Spans
     offsets: Offsets
-    lone: int  # sessions of one item, which are left out
 
 
 class _Grouped(NamedTuple):
@@ -172,11 +171,11 @@ class OpenSessions:
     def _close(self, sessions: _Grouped, closing: Mask) -> Closed:
         """Take some sessions out, in the order in which they went quiet."""
         sizes = np.diff(sessions.bounds)
-        chosen = np.flatnonzero(closing & (sizes > 1))
+        chosen = np.flatnonzero(closing)
         chosen = chosen[np.argsort(sessions.latest[chosen])]
         offsets = offsets_of(sizes[chosen])
         places = np.repeat(sessions.bounds[chosen] - offsets[:-1], sizes[chosen]) + np.arange(offsets[-1])
-        closed = Closed(self.items().take(sessions.order[places]), offsets, int(closing.sum()) - len(chosen))
+        closed = Closed(self.items().take(sessions.order[places]), offsets)
         staying = np.empty(self._size, bool)
         staying[sessions.order] = np.repeat(~closing, sizes)
         self.keep(staying)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from streamw2v.batch import Batch, Reject, Spans
+from streamw2v.batch import Batch, Offsets, Reject, Spans, offsets_of
 from streamw2v.config import Settings
 from streamw2v.formats.events import EventDecoder, Events
 from streamw2v.kernels.vocabulary import digests
@@ -19,6 +19,7 @@ from streamw2v.snapshots import Snapshot
 log = logging.getLogger(__name__)
 
 _PIECE = 1 << 16  # items counted at a time, so that counting overlaps with training
+_RECENT = 4  # clicks after which an item counts again in its session
 
 
 class SessionModel(SequenceModel):
@@ -66,23 +67,39 @@ class SessionModel(SequenceModel):
 
     def _allowed(self, items: Spans) -> NDArray[np.bool_]:
         """Which items are not forgotten. The others must not reach a snapshot even in an open session."""
-        found = np.empty(items.size, np.uint64)
-        digests(items, found)
-        return np.isin(found, self.vocabulary.state()["banned"], invert=True)
+        return np.isin(_digests(items), self.vocabulary.state()["banned"], invert=True)
 
     def _learn_closed(self, closed: Closed | None) -> bool:
         if closed is None:
             return False
-        items, offsets, lone = closed
-        if lone > 10 * items.size + 100 and not self._warned:
-            self._warned = True
-            log.warning(
-                "Nearly all sessions have one item, so there is little to learn: check the columns and "
-                "sessions.gap, and sort input of over sessions.max_events events by time or by key"
-            )
+        items, offsets = closed
         cuts = np.unique(offsets.searchsorted([*range(0, items.size, _PIECE), items.size]))
         for first, last in pairwise(cuts):
             piece = offsets[first : last + 1]
-            self.learn_sequences(items.take(slice(piece[0], piece[-1])), piece - piece[0])
+            useful = _tidy(items.take(slice(piece[0], piece[-1])), np.diff(piece))
+            if last - first > 100 + 20 * len(useful.offsets) and not self._warned:
+                self._warned = True
+                log.warning(
+                    "Nearly all sessions have one item, so there is little to learn: check the columns and "
+                    "sessions.gap, and sort input of over sessions.max_events events by time or by key"
+                )
+            self.learn_sequences(*useful)
         self.version += 1
         return True
+
+
+def _tidy(items: Spans, sizes: Offsets) -> Closed:
+    """Drop reloads and returns to a recent item, and then the sessions that are left with one item."""
+    session = np.repeat(np.arange(len(sizes)), sizes)
+    marks = _digests(items) + session.astype(np.uint64)
+    fresh = np.ones(items.size, bool)
+    for back in range(1, _RECENT + 1):
+        fresh[back:] &= marks[back:] != marks[:-back]
+    sizes = np.bincount(session[fresh])
+    return Closed(items.take(fresh & (sizes > 1)[session]), offsets_of(sizes[sizes > 1]))
+
+
+def _digests(items: Spans) -> NDArray[np.uint64]:
+    out = np.empty(items.size, np.uint64)
+    digests(items, out)
+    return out

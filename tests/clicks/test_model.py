@@ -48,6 +48,13 @@ def test_an_item_that_is_only_ever_seen_alone_gets_no_vector(caplog):
     assert "one item" in caplog.text
 
 
+def test_reloads_and_a_bot_count_once():
+    model = feed(new(min_count=1), ["bot,a", "bot,b"] * 5000 + ["ann,c"] * 3 + ["bob,a", "bob,a", "bob,d"])
+    model.end_of_input()
+    published = model.published()
+    assert dict(zip(published.tokens.strings(), published.counts, strict=True)) == {"a": 2, "b": 1, "d": 1}
+
+
 def test_resuming_with_open_sessions_and_evictions_is_bit_identical(tmp_path):
     lines, settings = clicks(2000, words=40), {"max_events": 1200, "max_vocab_size": 300, "replay": 1}
     unbroken, resumed = feed(new(**settings), lines), new(**settings)

@@ -23,8 +23,9 @@ def holding(events, **settings):
 
 
 def sessions(closed):
-    items = closed.items.strings() if closed else []
-    return [items[start:end] for start, end in pairwise(closed.offsets if closed else [])]
+    """Those of more than one event."""
+    items, spans = (closed.items.strings(), pairwise(closed.offsets)) if closed else ([], [])
+    return [items[start:end] for start, end in spans if end - start > 1]
 
 
 def crowd(moment):
@@ -56,7 +57,7 @@ def test_sessions_follow_each_keys_own_times_in_any_order_of_arrival(order):
         assert add(held, events[start : start + 97]).close_excess() is None
     closed = held.close_all()
     assert sorted(sessions(closed)) == sorted(items for items in expected if len(items) > 1)
-    assert (closed.lone, len(held)) == (sum(len(items) == 1 for items in expected), 0)
+    assert (len(closed.offsets) - 1, len(held)) == (len(expected), 0)
 
 
 def test_event_time_closes_sessions_that_it_has_left_behind():

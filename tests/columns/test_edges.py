@@ -99,8 +99,10 @@ def test_bad_columns(columns):
 
 
 def test_lines_that_might_be_edges_are_never_dropped_in_silence():
-    edges = decode("follower,followee\n1,2\n#ai,#ml\n2,3\n3,10\n")
+    edges = decode("actor,film\n1,2\n#ai,#ml\n2,3\n3,10\n")
     assert (pairs(edges), causes(edges)) == (NUMBERS, [(0, "header"), (2, "comment")])
+    edges = decode('source,target\n"two\nlines",b\nb,c\nc,d\nd,e\n')
+    assert (edges.accepted, causes(edges)) == (3, [(1, "invalid_csv"), (2, "invalid_csv")])
     edges = decode("source,target\na,b\nsource,target\nb,c\n")
     assert (edges.records.tolist(), causes(edges)) == ([1, 3], [(2, "header")])
 

@@ -90,9 +90,8 @@ def test_json_matches_the_json_module():
         return dict(rng.sample(pairs, len(pairs)))
 
     ids = [f"x{noise(rng)}".replace("\0", "") for _ in range(1000)]
-    objects = [
-        shuffled([("src", src), ("on", shuffled([("id", dst)]))]) for src, dst in zip(*[iter(ids)] * 2)
-    ]  # noqa: B905
+    ends = zip(ids[::2], ids[1::2], strict=True)
+    objects = [shuffled([("src", src), ("on", shuffled([("id", dst)]))]) for src, dst in ends]
     texts = [json.dumps(o, ensure_ascii=rng.random() < 0.5, indent=rng.choice([None, 1])) for o in objects]
     edges = EdgeDecoder(InputConfig(columns="dst=on.id")).decode(messages(texts))
     assert edges.nodes.strings() == [unicodedata.normalize("NFC", text) for text in ids]
