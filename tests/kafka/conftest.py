@@ -16,8 +16,9 @@ from tests.kafka.support import Topic
 
 MOCK = """
 import sys, confluent_kafka
-producer = confluent_kafka.Producer({"test.mock.num.brokers": 1, "log_level": 0})
-print(*(f"{broker.host}:{broker.port}" for broker in producer.list_topics().brokers.values()), flush=True)
+producer = confluent_kafka.Producer({"test.mock.num.brokers": 3, "log_level": 0})
+brokers = producer.list_topics().brokers.values()
+print(",".join(f"{broker.host}:{broker.port}" for broker in brokers), flush=True)
 sys.stdin.read()
 """
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from collections import Counter
@@ -12,7 +13,7 @@ import pytest
 from kafka import TopicPartition
 
 from examples.kafka.broker import free_ports
-from streamw2v.snapshots import has_snapshot, open_snapshot
+from streamw2v.snapshots import open_snapshot
 from tests.daemon.harness import Daemon, command
 from tests.kafka.support import Topic, replayed
 from tests.support import COMMAND, topical, wait_until
@@ -36,8 +37,8 @@ def running(folder, config, *overrides, **environment):
             process.kill()
 
 
-def saved_records(model):
-    return open_snapshot(model, verify=False).meta["records"] if has_snapshot(model) else 0
+def learned(daemon):
+    return daemon.get("/v1/info").json()["records"]
 
 
 def example(script, *arguments):
@@ -48,8 +49,8 @@ def test_the_example_goes_from_real_text_to_neighbours_and_the_feed(broker, tmp_
     sent = int(example("produce.py", "--servers", broker.address).split()[1])
     overrides = f"source.kafka.bootstrap_servers={broker.address}", "http.port=0"
     with running(tmp_path, "kafka.yaml", *overrides) as daemon:
-        wait_until(lambda: daemon.get("/v1/info").json()["records"] == sent)
-        assert daemon.metric("source_lag", partition="news[0]") == 0
+        wait_until(lambda: learned(daemon) == sent)
+        assert daemon.metric("lag_records", partition="news[0]") == 0
         assert daemon.stop() == 0
     neighbours = json.loads(command("similar", daemon.model, "exception", "--json").stdout)
     assert {"raised", "raise", "handler", "handled", "exceptions"} & {each["token"] for each in neighbours}
@@ -75,31 +76,31 @@ def test_every_message_is_counted_once_across_kills_over_tls(broker, topic, tmp_
     }
     settings = [
         f"source.kafka.topics={news.name}",
-        "source.kafka.client.fetch_max_bytes=20000",  # a slow trickle, so that the signals land mid-stream
-        "model={vector_size: 16, min_count: 1, max_vocab_size: 10000, half_life: null}",
-        "snapshot.every=200ms",
+        "source.kafka.client.fetch_max_bytes=20000",  # many batches, so that a signal can land mid-stream
+        "model={vector_size: 16, min_count: 1, max_vocab_size: 10000, half_life: 'off'}",
+        "http.port=0",
         f"feed={{topic: {out.name}, threshold: 0}}",
     ]
-    records, model, logs = topical(9000), tmp_path / "model", ""
-    news.produce([json.dumps({"body": " ".join(record)}) for record in records], range(3), batch_size=8000)
-    for signal, code in [(9, -9), (15, 0)]:
-        before = saved_records(model)
+    records, model, logs = topical(3000), tmp_path / "model", ""
+    messages = [json.dumps({"body": " ".join(record)}) for record in records]
+    for start, wanted, ending in [
+        (0, 1, signal.SIGTERM),
+        (1000, 2000, signal.SIGKILL),
+        (2000, 3000, signal.SIGTERM),
+    ]:
+        news.produce(messages[start : start + 1000], range(3), batch_size=8000)
         with running(tmp_path, "kafka-tls.yaml", *settings, **environment) as daemon:
-            wait_until(lambda before=before: saved_records(model) > before)
-            assert daemon.stop(signal) == code
-        assert saved_records(model) < 9000
+            wait_until(lambda wanted=wanted: learned(daemon) >= wanted)
+            assert daemon.stop(ending) == (0 if ending == signal.SIGTERM else -ending)
         logs += daemon.log()
-    with running(tmp_path, "kafka-tls.yaml", settings[0], *settings[2:], **environment) as daemon:
-        wait_until(lambda: saved_records(model) >= 9000)
-        assert daemon.stop() == 0
 
     snapshot = open_snapshot(model, verify=True)
-    assert snapshot.meta["records"] == 9000
+    assert snapshot.meta["records"] == 3000
     expected = Counter(token for record in records for token in record)
     assert snapshot.arrays["counts"].tolist() == sorted(expected.values(), reverse=True)
     assert sorted(replayed(out).values()) == sorted(snapshot.arrays["vectors"].tolist())
     secret = environment["KAFKA_PASSWORD"]
-    assert secret not in logs + daemon.log()
+    assert secret not in logs
     assert not any(secret.encode() in path.read_bytes() for path in model.rglob("*") if path.is_file())
 
 

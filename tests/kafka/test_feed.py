@@ -8,7 +8,7 @@ from kafka import OffsetSpec, TopicPartition
 from streamw2v.config import Config
 from streamw2v.daemon.feed import Feed
 from streamw2v.errors import ConfigError, SourceError
-from tests.kafka.support import Topic, replayed, snapshot_of
+from tests.kafka.support import Drain, Topic, replayed, snapshot_of
 from tests.support import wait_until
 
 pytestmark = pytest.mark.xdist_group("kafka")
@@ -60,6 +60,24 @@ def test_a_replay_stays_within_the_threshold_across_restarts_rollbacks_and_stray
                 late.flush()
     with feed_to(out) as feed:
         assert publish(feed, vectors, caplog) == 1
+
+
+def test_a_restart_after_compaction_sends_nothing_again(topic, source, caplog):
+    out = topic(1, {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"})
+    with feed_to(out) as feed:
+        for step in range(1, 5):
+            vectors = {"still": [1, 1], "moving": [step, 0], f"passing {step}": [2, 2]}
+            publish(feed, vectors, caplog)
+
+    def compacted():
+        drain = Drain(source(out)).until(lambda drain: drain.offsets() == 12)
+        drain.source.close()
+        return len(drain.values) < 12
+
+    wait_until(compacted)
+    with feed_to(out) as feed:
+        assert publish(feed, vectors, caplog) == 0
+    assert replayed(out) == vectors
 
 
 def test_a_deleted_feed_topic_is_filled_again_and_closing_sends_the_last_snapshot(out, caplog):

@@ -57,13 +57,13 @@ class Cluster:
     def __init__(self, servers: list[str], client: Mapping[str, Any], section: str) -> None:
         self._options = {**_DEFAULTS, **client, "bootstrap_servers": servers}
         self._section = section
-        self._failure: Exception | None = None  # why the latest connection could not be made
+        self.failures: dict[int | str, Exception] = {}  # why each broker was not reached when last tried
 
     @contextmanager
     def open(self, kind: Any, **fixed: Any) -> Iterator[Any]:
         """A client of class `kind`. Its errors leave the block as `OutageError` or `SourceError`."""
         options = {key: value for key, value in self._options.items() if key in kind.DEFAULT_CONFIG}
-        self._failure = None
+        self.failures = {}
         with ExitStack() as stack:
 
             def network(**settings: Any) -> Any:
@@ -75,22 +75,23 @@ class Cluster:
                 try:
                     client = kind(**options, **fixed, kafka_client=network)
                 except ValueError:
-                    raise SourceError(self._mistake("bootstrap_servers or client is malformed", "")) from None
+                    raise self._mistake("bootstrap_servers or client is malformed") from None
                 yield client
             except errors.KafkaError as error:
                 if error.retriable:
-                    raise self._failure or OutageError(self._scrub(error)) from None
-                raise SourceError(self._mistake(f"Kafka gave {self._scrub(error)}")) from None
+                    self._raise_refusal()
+                    raise next(iter(self.failures.values()), OutageError(self._scrub(error))) from None
+                raise self._mistake(f"Kafka gave {self._scrub(error)}") from None
 
     @contextmanager
     def consumer(self, cursors: Mapping[TopicPartition, Cursor]) -> Iterator[KafkaConsumer]:
         with self.open(KafkaConsumer, **_CONSUMER) as consumer:
+            consumer.bootstrap(self._options["bootstrap_timeout_ms"])  # given api_version, it has not yet
             hooks.assign(consumer, cursors)
             yield consumer
 
     def poll(self, consumer: KafkaConsumer, timeout: float) -> list[Fetch]:
-        if isinstance(self._failure, SourceError):  # the consumer would go on trying, in silence
-            raise self._failure
+        self._raise_refusal()  # the consumer would go on trying, in silence
         fetched = consumer.poll(timeout * 1000, max_records=1 << 30)
         return [fetch for fetches in fetched.values() for fetch in fetches]
 
@@ -114,23 +115,30 @@ class Cluster:
         remedy = f"did you mean {nearest[0]}?" if nearest else f"create it, or correct {self._section}.topics"
         return SourceError(f"Kafka has no topic {topic}: {remedy}")
 
-    def _note(self, address: str, error: Exception) -> None:
+    def _note(self, broker: Any, error: Exception | None) -> None:
+        """Runs on the clients' threads, so it replaces `failures` and never changes it."""
+        others = {node: failure for node, failure in self.failures.items() if node != broker.node_id}
+        if error:
+            others[broker.node_id] = self._explain(f"{broker.host}:{broker.port}", error)
+        self.failures = others
+
+    def _explain(self, address: str, error: Exception) -> Exception:
         if isinstance(error.__context__, ssl.SSLCertVerificationError):
             cause = f"the certificate of {address} is not trusted ({error.__context__.verify_message})"
-            self._failure = SourceError(self._mistake(cause, ".client.ssl_cafile"))
-        elif isinstance(error, errors.SaslAuthenticationFailedError):
-            cause = f"Kafka at {address} refused the user name or password"
-            self._failure = SourceError(self._mistake(cause, ".client"))
-        elif isinstance(error, errors.RetriableError | errors.KafkaProtocolError | ConnectionError):
-            self._failure = OutageError(
-                f"{address} is down or wants another security_protocol: {self._scrub(error)}"
-            )
-        else:
-            cause = f"cannot connect to {address} ({self._scrub(error)})"
-            self._failure = SourceError(self._mistake(cause, ".client"))
+            return self._mistake(cause, ".client.ssl_cafile")
+        if isinstance(error, errors.SaslAuthenticationFailedError):
+            return self._mistake(f"Kafka at {address} refused the user name or password", ".client")
+        if isinstance(error, errors.RetriableError | errors.KafkaProtocolError | ConnectionError):
+            return OutageError(f"{address} is down or wants another security_protocol: {self._scrub(error)}")
+        return self._mistake(f"cannot connect to {address} ({self._scrub(error)})", ".client")
 
-    def _mistake(self, cause: str, setting: str = "") -> str:
-        return f"{cause}: check {self._section}{setting}"
+    def _raise_refusal(self) -> None:
+        for failure in self.failures.values():
+            if isinstance(failure, SourceError):
+                raise failure from None
+
+    def _mistake(self, cause: str, setting: str = "") -> SourceError:
+        return SourceError(f"{cause}: check {self._section}{setting}")
 
     def _scrub(self, error: Exception) -> str:
         text = " ".join(str(error).split())

@@ -15,6 +15,9 @@ from kafka.net.selector import NetworkSelector
 
 from streamw2v.sources.kafka.records import Cursor, Fetch
 
+Report = Callable[[Any, Exception | None], None]
+"""Told of each attempt to connect: the broker, and the cause of failure if there is one."""
+
 
 class _WholeFetches(Fetcher.PartitionRecords):  # type: ignore[misc]
     def _unpack_records(self, partition: TopicPartition, records: Any, *_: Any) -> Iterator[Fetch]:
@@ -42,7 +45,7 @@ def send(client: Any, request: Any, broker: int | None = None) -> Any:
 class _Connections(KafkaConnectionManager):  # type: ignore[misc]
     """Reports why a connection failed, and stops bootstrapping once every server has been tried."""
 
-    def __init__(self, net: Any, report: Callable[[str, Exception], None], **options: Any) -> None:
+    def __init__(self, net: Any, report: Report, **options: Any) -> None:
         super().__init__(net, **options)
         self.cluster.config["allow_auto_create_topics"] = False  # the public option does not get this far
         self._report = report
@@ -50,8 +53,9 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
 
     async def _connect(self, node: Any, connection: Any, **options: Any) -> None:
         await super()._connect(node, connection, **options)
-        if connection.init_future.failed() and not self.closed:
-            self._report(f"{node.host}:{node.port}", connection.init_future.exception)
+        if not self.closed:
+            self._report(node, connection.init_future.exception)
+        if connection.init_future.failed():
             self._untried.discard(node.node_id)
             if not self._untried:
                 self.close()
@@ -76,7 +80,7 @@ def _receive(connection: socket.socket) -> tuple[bytes, Exception | None]:
     return b"".join(pieces), None if pieces else failure  # a closed socket says so again at the next call
 
 
-def network(report: Callable[[str, Exception], None], **options: Any) -> KafkaNetClient:
-    """For the `kafka_client` option. `report` gets the address and the cause of each failure to connect."""
+def network(report: Report, **options: Any) -> KafkaNetClient:
+    """For the `kafka_client` option."""
     selector = NetworkSelector(**options)
     return KafkaNetClient(selector, _Connections(selector, report, **options))

@@ -19,7 +19,7 @@ from streamw2v.sources.kafka.records import Cursor, Messages, label
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.25
-_GATHER_SECONDS = 0.05  # after a small fetch, so that a trickle of messages does not cost a fetch each
+_GATHER_SECONDS = 0.05  # once caught up, so that each new message does not cost a fetch of its own
 _CHECK_SECONDS = 1.0
 _REMIND_SECONDS = 60.0
 
@@ -65,10 +65,7 @@ class Reader:
                         yield [], changes
                     yield from self._follow(admin, layout)
             except OutageError as outage:
-                self.reachable = False
-                if self._warned_at is None or time.monotonic() > self._warned_at + _REMIND_SECONDS:
-                    self._warned_at = time.monotonic()
-                    log.warning("Kafka is unreachable (%s). Trying again until it answers.", outage)
+                self._report(outage)
                 self.stop.wait(_CHECK_SECONDS)
 
     def _layout(self, admin: KafkaAdminClient) -> Layout:
@@ -109,15 +106,6 @@ class Reader:
         positions = {partition: self._positions[partition] for partition in self._readable(layout)}
         cursors = {partition: Cursor(at["offset"], at["epoch"]) for partition, at in positions.items()}
         with self._cluster.consumer(cursors) as consumer:
-            offline = [
-                label(each) for each, leader in layout.leaders.items() if leader < 0 and self.owns(each)
-            ]
-            self.reachable = not offline
-            if self._warned_at is not None:
-                self._warned_at = None
-                log.info("Kafka is reachable again.")
-            if offline:
-                log.warning("Waiting for a leader of %s.", ", ".join(offline))
             check_at = 0.0
             while not self.stop.is_set():
                 fetches, gap = [], None
@@ -130,13 +118,16 @@ class Reader:
                     check_at = time.monotonic() + _CHECK_SECONDS
                     if self._cluster.layout(admin, self._config.topics) != layout:
                         return
+                    self._report(self._trouble(layout))
                 if gap:
                     yield [], self._bridge(admin, gap, layout)
                     return
                 ends = {partition: consumer.highwater(partition) for partition in cursors}
                 self.ends = self.ends | {partition: end for partition, end in ends.items() if end is not None}
                 yield from self._gather((part for fetch in fetches for part in fetch.unpack()), layout)
-                if 0 < sum(len(fetch.data) for fetch in fetches) < BATCH_BYTES // 16:
+                if fetches and all(
+                    at["offset"] >= (ends.get(each) or 0) for each, at in self._positions.items()
+                ):
                     self.stop.wait(_GATHER_SECONDS)
 
     def _gather(self, parts: Iterator[Messages], layout: Layout) -> Iterator[Step]:
@@ -169,6 +160,25 @@ class Reader:
             cause = f"{label(partition)} was read up to offset {offset}, but Kafka has since cut it back"
             self._lose(cause, f"go on at offset {resume}")
         return self._move(partition, Cursor(resume), layout)
+
+    def _trouble(self, layout: Layout) -> Exception | None:
+        """Why some partition cannot be read now. The others are read meanwhile."""
+        for partition, leader in layout.leaders.items():
+            if self.owns(partition):
+                if leader < 0:
+                    return OutageError(f"{label(partition)} has no leader")
+                if failure := self._cluster.failures.get(leader):
+                    return failure
+        return None
+
+    def _report(self, outage: Exception | None) -> None:
+        self.reachable = outage is None
+        if outage and (self._warned_at is None or time.monotonic() > self._warned_at + _REMIND_SECONDS):
+            self._warned_at = time.monotonic()
+            log.warning("Kafka is unreachable (%s). Trying again until it answers.", outage)
+        elif not outage and self._warned_at is not None:
+            self._warned_at = None
+            log.info("Kafka is reachable again.")
 
     def _readable(self, layout: Layout) -> list[TopicPartition]:
         return [each for each, leader in layout.leaders.items() if leader >= 0 and self.owns(each)]

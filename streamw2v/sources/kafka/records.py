@@ -1,17 +1,18 @@
 """From the bytes of a fetch to tables of messages."""
 
-from collections.abc import Iterator, Sequence
+import gzip
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from kafka import TopicPartition, codec
+from zstandard import ZstdDecompressor
 
 from streamw2v.batch import Bytes, Offsets, Spans, offsets_of
 from streamw2v.errors import SourceError
 from streamw2v.kernels import kafka as k
 from streamw2v.sources.base import BATCH_BYTES
 
-_DECOMPRESS = (bytes, codec.gzip_decode, codec.snappy_decode, codec.lz4_decode, codec.zstd_decode)
 _TYPICAL_COMPRESSION = 3
 
 
@@ -78,10 +79,10 @@ class Fetch(NamedTuple):
 
     def _decompress(self, batches: Offsets) -> Bytes:
         """Join the decompressed records of `batches`, and point their rows at the result."""
-        data, bodies = self.data.data, []
+        data, decompressors, bodies = self.data.data, _decompressors(), []
         for start, end, base, attributes in batches[:, [k.BODY, k.END, k.BASE, k.ATTRIBUTES]].tolist():
             try:
-                bodies.append(_DECOMPRESS[attributes & k.CODEC](data[start:end]))
+                bodies.append(decompressors[attributes & k.CODEC](data[start:end]))
             except Exception as error:  # each codec has its own
                 raise _unreadable(self.partition, base) from error
         joined = Spans.of(bodies)
@@ -105,6 +106,16 @@ def keys_of(data: Bytes, table: Offsets) -> Spans:
 
 def values_of(data: Bytes, table: Offsets) -> Spans:
     return Spans.over(data, table[k.VALUE_START], table[k.VALUE_END])
+
+
+def _decompressors() -> tuple[Callable[[memoryview], bytes], ...]:
+    """By codec number. kafka-python's own for gzip and zstd take long to set up for each small batch."""
+    context = ZstdDecompressor()
+
+    def unzstd(body: memoryview) -> bytes:
+        return context.decompressobj(read_across_frames=True).decompress(body)
+
+    return bytes, gzip.decompress, codec.snappy_decode, codec.lz4_decode, unzstd
 
 
 def _hide(batches: Offsets, producer: int, first_offset: int) -> None:

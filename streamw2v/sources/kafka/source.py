@@ -18,7 +18,7 @@ from streamw2v.sources.kafka.courier import Courier
 from streamw2v.sources.kafka.reader import Reader, partitions_in
 from streamw2v.sources.kafka.records import Messages, join, keys_of, label, values_of
 
-_BATCHES_AHEAD = 4
+_BATCHES_AHEAD = 8
 
 
 class KafkaSource(Source):
