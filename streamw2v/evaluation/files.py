@@ -2,8 +2,10 @@
 
 import csv
 import io
+import logging
 import math
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
 from os import PathLike
@@ -14,14 +16,14 @@ from streamw2v.errors import InputError
 from streamw2v.evaluation.nodes import Link
 from streamw2v.vectors.content import open_content
 
+log = logging.getLogger(__name__)
+
 T = TypeVar("T")
 File = str | PathLike[str]
 
 _HEADER_ROWS = 3  # a title or two, and the names of the columns
-_NODE_COLUMN = re.compile(
-    r"(id|node|user|name|source|src|from|target|dst|to)[ _]?(node)?[ _]?(id)?|(id|node)[ _][12]",
-    re.IGNORECASE,
-)
+_NODE_COLUMN = r"(id|node|user|name|source|src|from|target|dst|to)[ _]?(node)?[ _]?(id)?|(id|node)[ _][12]"
+_LABEL_COLUMN = r"(.*[ _])?(labels?|target|class|group|category|community|type)([ _]?id)?"
 
 
 def read_pairs(path: File) -> list[tuple[str, str, float]]:
@@ -54,29 +56,33 @@ def read_analogies(path: File) -> list[tuple[str, ...]]:
 
 
 def read_labels(path: File) -> dict[str, set[str]]:
-    """Rows of a node and its labels. A node may have several rows."""
+    """Rows of a node and its labels. A node may have several rows. A header may name the two columns."""
+    header, rows = _split_header(_read(path, "a node and its labels", _two_or_more), _LABEL_COLUMN, nodes=1)
+    node, label = _columns(header, _LABEL_COLUMN) or (0, 1)
+    end = None if node == 0 and len(header) <= 2 else label + 1  # a wider header names other columns too
     labels: dict[str, set[str]] = defaultdict(set)
-    for node, *names in _without_header(_read(path, "a node and its labels", _two_or_more), columns=1):
-        labels[node].update(filter(None, names))
+    for row in rows:
+        labels[row[node]].update(filter(None, row[label:end]))
     return dict(labels)
 
 
 def read_links(path: File) -> tuple[list[Link], list[Link]]:
     """The links and the non-links in rows of two nodes. A last field of only 1s and 0s tells them apart."""
-    rows = _without_header(_read(path, "two nodes", _two_or_more), columns=2)
-    marks = [_number(row[-1]) if len(row) > 2 else None for row in rows]
+    header, rows = _split_header(_read(path, "two nodes", _two_or_more), _NODE_COLUMN, nodes=2)
+    first, second = _columns(header, _NODE_COLUMN) or (0, 1)
+    marks = [_number(row[-1]) if len(row) > max(first, second) + 1 else None for row in rows]
     marked = set(marks) == {0, 1}
     links: list[Link] = []
     non_links: list[Link] = []
     for row, mark in zip(rows, marks, strict=True):
-        (non_links if marked and not mark else links).append((row[0], row[1]))
+        (non_links if marked and not mark else links).append((row[first], row[second]))
     return links, non_links
 
 
 def _read(path: File, expected: str, parse: Callable[[list[str]], T]) -> list[T]:
     """Parse each row. Only those before the first good one may fail."""
     try:
-        with io.TextIOWrapper(open_content(Path(path)), "utf-8-sig") as file:
+        with open_content(Path(path)) as content, io.TextIOWrapper(content, "utf-8-sig") as file:
             lines = [(number, line.strip(" \n")) for number, line in enumerate(file, 1)]
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
@@ -90,6 +96,7 @@ def _read(path: File, expected: str, parse: Callable[[list[str]], T]) -> list[T]
         except (ValueError, IndexError, csv.Error):
             if rows or index >= _HEADER_ROWS:
                 raise InputError(f"{path} line {number} should hold {expected}: mend or remove it") from None
+            log.info("%s line %d does not hold %s, so it is taken for a header", path, number, expected)
     if not any(rows):
         raise InputError(f"{path} has no line that holds {expected}: name a test set of that kind")
     return rows
@@ -106,7 +113,7 @@ def _fields(line: str, delimiter: str | None) -> list[str]:
 
 def _number(text: str) -> float | None:
     try:
-        number = float(text.replace(",", "."))
+        number = float(unicodedata.normalize("NFKC", text).replace(",", "."))
     except ValueError:
         return None
     return number if math.isfinite(number) else None
@@ -118,11 +125,24 @@ def _two_or_more(fields: list[str]) -> list[str]:
     return fields
 
 
-def _without_header(rows: list[list[str]], columns: int) -> list[list[str]]:
-    """Any text can be a node, so a header shows only by its usual names, or as words above numbers."""
-    nodes = [row[:columns] for row in rows[:100]]
-    numbered = [all(node.isdecimal() for node in row) for row in nodes]
-    if len(nodes) > _HEADER_ROWS and all(numbered[_HEADER_ROWS:]):
-        return rows[numbered.index(True) :]
-    named = [at for at, row in enumerate(nodes[:_HEADER_ROWS]) if all(map(_NODE_COLUMN.fullmatch, row))]
-    return rows[named[0] + 1 :] if named else rows
+def _split_header(rows: list[list[str]], second: str, nodes: int) -> tuple[list[str], list[list[str]]]:
+    """Any text can be a node, so a header shows only by its usual names, or as words above numbered nodes."""
+    for at, row in enumerate(rows[:_HEADER_ROWS]):
+        if _columns(row, second):
+            return row, [later + [""] * (len(row) - len(later)) for later in rows[at + 1 :]]
+    numbered = [all(field.isdecimal() for field in row[:nodes]) for row in rows[:100]]
+    if len(rows) > _HEADER_ROWS and all(numbered[_HEADER_ROWS:]):
+        return [], rows[numbered.index(True) :]
+    return [], rows
+
+
+def _columns(header: list[str], second: str) -> tuple[int, int] | None:
+    """Where a header names a node, and where something else that matches `second`."""
+    firsts, seconds = (
+        [at for at, name in enumerate(header) if re.fullmatch(pattern, name, re.IGNORECASE)]
+        for pattern in (_NODE_COLUMN, second)
+    )
+    if second == _NODE_COLUMN:  # in id,source,target the id is the link's
+        firsts = firsts[-2:]
+        seconds = firsts
+    return next(((a, b) for a in firsts for b in seconds if a != b), None)

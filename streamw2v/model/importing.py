@@ -9,7 +9,7 @@ import numpy as np
 from streamw2v.batch import Floats, Spans
 from streamw2v.config import ModelConfig, Settings, settings_from_keywords
 from streamw2v.errors import ConfigError, InputError
-from streamw2v.kernels.sgns import ENERGY, WINDOWS
+from streamw2v.kernels.rows import ENERGY
 from streamw2v.model.sequences import SequenceModel
 from streamw2v.vectors import Table
 from streamw2v.vectors.table import Counts, Rows
@@ -25,7 +25,6 @@ _SETTLED_ENERGY = 3e4  # gives about the least step
 _INPUT_ENERGY, _INPUT_ENERGY_PER_SIGHTING = 2000, 20
 _OUTPUT_ENERGY, _OUTPUT_ENERGY_PER_SIGHTING = 50, 4
 
-_MATURE = 1e30  # windows trained: the input row is published alone
 _CASED_SHARE = 0.01  # more than a few markers such as <UNK>
 _FREQUENT = 10_000
 
@@ -125,12 +124,12 @@ def _fill(model: SequenceModel, tokens: Spans, table: Table, rows: Rows, outputs
         weights.scale = _scale(table.vectors(rows[:_FREQUENT]))
         weights.inputs[slots, ENERGY], weights.outputs[slots, ENERGY] = _SETTLED_ENERGY, _OUTPUT_ENERGY
     else:
-        weights.outputs[slots, :size] = outputs[rows]
+        weights.outputs[slots, :size], weights.bias = outputs[rows], 0  # they were trained without one
         weights.inputs[slots, ENERGY] = _INPUT_ENERGY + _INPUT_ENERGY_PER_SIGHTING * counts
         weights.outputs[slots, ENERGY] = _OUTPUT_ENERGY + _OUTPUT_ENERGY_PER_SIGHTING * counts
     for block in table.blocks(len(rows)):
         weights.inputs[slots[block], :size] = table.vectors(rows[block]) / weights.scale
-    weights.outputs[slots, WINDOWS] = _MATURE
+    weights.maturity = 0  # publish input rows alone, also for new tokens, so that all share one space
     model.version += 1
 
 

@@ -1,7 +1,7 @@
 """`model.wv`: the vectors of a model that goes on learning."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from streamw2v.vectors import Found, Table, Vectors
 
@@ -15,6 +15,8 @@ class LiveVectors(Vectors):
     A search, `len` and the lists of all tokens need a table, which is copied again if the model has
     changed. Without `auto_refresh` it is copied only by `refresh`, so its owner can bound the cost.
     """
+
+    table_type: ClassVar[type[Table]] = Table
 
     def __init__(self, model: "StreamingModel", auto_refresh: bool = True) -> None:
         self._model = model
@@ -42,6 +44,6 @@ class LiveVectors(Vectors):
         """Copy the table. Searches on other threads use the old one until the new one is whole."""
         version = self._model.version  # read first, so that a change during the copy is not missed
         published = self._model.published()
-        self._table = Table(published.tokens, published.vectors, published.counts)
+        self._table = self.table_type(published.tokens, published.vectors, published.counts)
         self._version = version
         return published

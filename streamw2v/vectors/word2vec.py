@@ -3,8 +3,6 @@
 import codecs
 import logging
 import re
-import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -15,7 +13,7 @@ import numpy as np
 
 from streamw2v.batch import MAX_RECORD_BYTES, MAX_TOKEN_BYTES, Floats, Spans
 from streamw2v.errors import InputError
-from streamw2v.vectors.content import open_content
+from streamw2v.vectors.content import DAMAGED, open_content
 from streamw2v.vectors.table import Table
 
 log = logging.getLogger(__name__)
@@ -25,7 +23,6 @@ Piece = tuple[list[bytes], Floats]
 _HEADER = re.compile(rb"\s*(\d+)[ \t]+([1-9]\d{0,4})\s*")
 _NUMBER = re.compile(rb"[-+]?(\d+[.,]?\d*|\.\d+|nan|inf)(e[-+]?\d+)?", re.IGNORECASE)
 _CUT_TOKEN_BYTES = 48  # the original word2vec cuts long tokens short, even inside a character
-_DAMAGED = "is cut short or corrupt: get a whole copy of it"
 _OTHER_FILES = {
     b"PK\x03\x04": "is an archive: unpack the file of word2vec, GloVe or fastText vectors in it",
     b"\xba\x16\x4f\x2f": "is a whole fastText model: use the .vec file that comes with it",
@@ -62,8 +59,6 @@ def read_word2vec(path: Path, limit: int | None = None, encoding: str = "utf-8")
             raise _FileError("holds no vectors: name a word2vec, GloVe or fastText .vec file")
     except _FileError as error:
         raise InputError(f"{path} {error}") from None
-    except (zipfile.BadZipFile, zlib.error):
-        raise InputError(f"{path} {_DAMAGED}") from None
     rows = usable_rows(tokens[:limit], encoding, str(path))
     vectors = np.frombuffer(numbers, "<f4").reshape(len(tokens), -1)[:limit]
     return Table(Spans.of(list(rows)), vectors if len(rows) == len(vectors) else vectors[list(rows.values())])
@@ -102,7 +97,7 @@ def _binary(data: bytes, file: IO[bytes], size: int) -> Iterator[Piece]:
         yield names, np.frombuffer(b"".join(rows), "<f4").reshape(-1, size)
         data = data[at:]
     if data.strip():
-        raise _FileError(_DAMAGED)
+        raise _FileError(DAMAGED)
 
 
 def _text(lines: Iterator[tuple[int, bytes]], size: int) -> Iterator[Piece]:

@@ -83,6 +83,15 @@ def test_bad_files_are_refused_by_cause(tmp_path, content, message):
         load_vectors(tmp_path / "v")
 
 
+@pytest.mark.parametrize(
+    ("name", "content"), [("v.gz", gzip.compress(TEXT)[:-9]), ("v.zip", TEXT)], ids=["gz", "zip"]
+)
+def test_a_damaged_archive_is_refused(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match="cut short or corrupt"):
+        load_vectors(tmp_path / name)
+
+
 def test_a_damaged_file_raises_nothing_but_an_input_error(tmp_path):
     rng = np.random.default_rng(0)
     for trial in range(300):
