@@ -180,7 +180,7 @@ def measure_daemon(folder, words, vector_size):
 
 def memory_formula(words, vector_size):
     """As docs/operations.md has it, for a daemon with HTTP and five tokens of replay history a word."""
-    return 300 * 10**6 + words * (28 * vector_size + 500) + 8 * 5 * words
+    return 400 * 10**6 + words * (30 * vector_size + 500) + 8 * 5 * words
 
 
 def _metrics(url):

@@ -95,6 +95,7 @@ class Snapshotter:
 
     def _snapshot(self, *, copy: bool | Callable[[Array], Array]) -> Future[None]:
         """Finish the batch, copy, write, publish, and only then tell Kafka, the feed and the mirror."""
+        self._model.finish()
         started = time.monotonic()
         captured = self._model.capture(copy)
         version = self._model.version
@@ -118,7 +119,7 @@ class _Room:
     """Memory for a copy of a model. Its page faults cost more than copying, so they precede the pause."""
 
     def __init__(self, size: int) -> None:
-        self._free = reserve((size + size // 4,), np.uint8)  # the model grows meanwhile
+        self._free = reserve((2 * size,), np.uint8)  # the model grows meanwhile
         self._free[: size : mmap.PAGESIZE] = 0
 
     def copy(self, array: Array) -> Array:

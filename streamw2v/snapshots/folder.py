@@ -41,7 +41,7 @@ def numbers_on_disk(folder: Path) -> list[int]:
 def read_pointer(folder: Path) -> Pointer:
     try:
         pointer = Pointer(**json.loads((folder / POINTER).read_bytes()))
-        if pointer.current in pointer.kept:
+        if pointer.current in pointer.kept and all(type(number) is int for number in pointer.kept):
             return pointer
     except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
         pass

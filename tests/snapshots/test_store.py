@@ -124,7 +124,9 @@ def test_a_model_with_no_sound_snapshot_is_never_started_afresh(tmp_path):
     assert names(tmp_path) == ["snapshot-000001"]
 
 
-@pytest.mark.parametrize("content", [None, "", "[]", '{"current": 7, "kept": [1, 2]}'])
+@pytest.mark.parametrize(
+    "content", [None, "", "[]", '{"current": "2", "kept": ["2"]}', '{"current": 7, "kept": [1, 2]}']
+)
 def test_a_damaged_pointer_loses_nothing(tmp_path, caplog, content):
     write(tmp_path, 1, 2)
     pointer = tmp_path / "current.json"
