@@ -11,7 +11,7 @@ import numpy as np
 from streamw2v.batch import Floats, Ids
 from streamw2v.kernels.jit import kernel
 from streamw2v.kernels.rows import ENERGY, STATISTICS, WINDOWS
-from streamw2v.kernels.sgns import Rule
+from streamw2v.kernels.sgns import Rule, step_size
 
 PLACES = 2048  # a slot can only be borrowed into place `slot % PLACES`
 ROWS = 2 * PLACES  # the working copies, then the rows as they were borrowed
@@ -61,7 +61,7 @@ def give_back(rows: Floats, owners: Ids, base: int, size: int, rule: Rule) -> No
     for place in range(PLACES):
         if owners[place] >= 0:
             shared, copy, before = rows[owners[place]], rows[base + place], rows[base + PLACES + place]
-            step = max(rule.alpha / math.sqrt(copy[ENERGY]), rule.min_alpha)
+            step = step_size(copy[ENERGY], rule)
             mine, theirs = abs(copy[ENERGY] - before[ENERGY]), abs(shared[ENERGY] - before[ENERGY])
             settled = 1 - math.exp(-_CURVATURE * step * mine)
             share = np.float32(1 / (1 + settled * theirs / mine) if mine else 1)

@@ -31,6 +31,7 @@ _GROUP = 4  # windows that go through each stage together, so that one's latency
 _AHEAD = 6  # windows between a row's prefetch and its use
 _EXTREME_SCORE = 16.0
 _LONGEST = 10.0
+_SETTLING = 0.03
 _REPEATED_STEP = 0.1
 _BOTH = 1 | 1 << MAX_TARGETS  # times a mask of targets, that mask for both rows of a pair
 
@@ -191,10 +192,17 @@ def _shorten(layout: Layout, rows: Floats, slots: Ids, count: int) -> None:
 
 @helper
 def _find_steps(steps: Floats, rule: Rule, repeats: int) -> None:
-    """Turn energies into AdaGrad step sizes. A token that repeats in a window adds up its steps, so they are capped."""
-    least, most = np.float32(rule.min_alpha), np.float32(_REPEATED_STEP / repeats if repeats > 1 else np.inf)
+    """Turn energies into step sizes. A token that repeats in a window adds up its steps, so they are capped."""
+    most = np.float32(_REPEATED_STEP / repeats if repeats > 1 else np.inf)
     for i in range(steps.size):
-        steps.flat[u(i)] = min(max(np.float32(rule.alpha) / np.sqrt(steps.flat[u(i)]), least), most)
+        steps.flat[u(i)] = min(step_size(steps.flat[u(i)], rule), most)
+
+
+@helper
+def step_size(energy: np.float32, rule: Rule) -> np.float32:
+    """AdaGrad's step, falling faster once a row has settled, down to a floor."""
+    step: np.float32 = np.float32(rule.alpha) / (np.sqrt(energy) + energy * np.float32(_SETTLING))
+    return max(step, np.float32(rule.min_alpha))
 
 
 @helper
