@@ -122,7 +122,7 @@ def files(vectors, folder):
         ),
     }
     for name, actions in steps.items():
-        own, gensim = map(seconds, actions)
+        own, gensim = (seconds(action, 3 if name == "save" else 1) for action in actions)  # disks vary
         report(f"{name}, {len(vectors):,} words, seconds", streamw2v=own, gensim=gensim, speedup=gensim / own)
     runs = [streamw2v("similar", model, vectors.index_to_key[-1]).seconds for _ in range(3)]
     report(f"similar, {len(vectors):,} words, whole process", seconds=np.median(runs))

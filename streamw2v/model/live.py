@@ -26,9 +26,10 @@ class LiveVectors(Vectors):
         self.vector_size = model.settings.model.vector_size
 
     def find(self, tokens: Sequence[str]) -> Found:
-        slots = self._model.lookup(tokens)
-        known = slots >= 0
-        return Found(known, self._model.vectors_at(slots[known]))
+        with self._model.lock:  # or a slot could pass to another token in between
+            slots = self._model.lookup(tokens)
+            known = slots >= 0
+            return Found(known, self._model.vectors_at(slots[known]))
 
     @property
     def table(self) -> Table:

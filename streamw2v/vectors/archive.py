@@ -35,7 +35,8 @@ class CompactTable(Table):
 
 def quantise(vectors: Floats) -> tuple[NDArray[np.int8], Floats]:
     """Codes and, for each row, the scale that brings them back."""
-    scales = np.maximum(np.abs(vectors).max(axis=1) / 127, TINY)
+    fractions, exponents = np.frexp(np.maximum(np.abs(vectors).max(axis=1) / 127, TINY))
+    scales = np.ldexp(np.ceil(fractions * 32) / 32, exponents)  # few distinct values, so they compress well
     return np.rint(vectors / scales[:, None]).astype(np.int8), scales
 
 
