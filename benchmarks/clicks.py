@@ -22,7 +22,7 @@ from streamw2v.config import InputConfig
 from streamw2v.formats.events import EventDecoder
 
 TOPN = 10
-SHOPS = [(1_000, 30_000), (10_000, 400_000), (100_000, 3_000_000)]
+SHOPS = [(1_000, 30_000), (10_000, 400_000), (50_000, 1_500_000)]
 
 
 def split(clicks, gap):

@@ -87,7 +87,7 @@ def _from_piece(piece: list[Any], op: int) -> Edges:
 
 def _python_row(item: Any) -> tuple[object, ...]:
     """Four values. Anything that is no edge becomes a row without a `dst`, to be refused like one."""
-    if type(item) is tuple and len(item) == 2:
+    if type(item) in (tuple, list) and len(item) == 2:
         return (*item, None, None)
     row = tuple(item) if isinstance(item, tuple | list | np.ndarray) else ()
     if len(row) == 3 and isinstance(row[2], Mapping):  # from networkx's edges(data=True)

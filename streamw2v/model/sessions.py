@@ -33,6 +33,7 @@ class SessionModel(SequenceModel):
         super().__init__(settings, **keywords)
         self._decoder = EventDecoder(self.settings.input)
         self.parts["sessions"] = self.open = OpenSessions(self.settings.sessions)
+        self.weights.maturity = 1e30  # output rows always count: they hold what is seen together
         self._warned = False
 
     def decode(self, batch: Batch) -> Events:
