@@ -55,6 +55,7 @@ class _Served:
     def __init__(self, snapshot: Snapshot) -> None:
         self.number, self.created, self.meta = snapshot.number, snapshot.created, snapshot.meta
         self.vectors = vectors_of(snapshot)
+        self.wants_index = len(self.vectors) >= APPROXIMATE_FROM
         _ = self.vectors.key_to_index, self.vectors.table.inverse_norms  # so that no request waits for them
 
     @cached_property
@@ -72,11 +73,10 @@ class Replica:
     def __init__(self, location: str, tokenizer: str | None = None, approximate: bool = True) -> None:
         self._source = Remote(location) if "://" in location else _Folder(Path(location))
         self._tokenizer = tokenizer
-        self._approximate = approximate
+        self._approximate = approximate and find_spec("usearch") is not None
         self._served: _Served | None = None
         self._stamp: object = None
         self._indexer = Thread()
-        self._indexed_number = 0
         self.monitor = self
         self.activity = Activity()
         self.registry = CollectorRegistry()
@@ -147,10 +147,8 @@ class Replica:
         return self._served
 
     def _start_index(self, served: _Served) -> None:
-        if not self._approximate or len(served.vectors) < APPROXIMATE_FROM:
-            return
-        if served.number != self._indexed_number and not self._indexer.is_alive() and find_spec("usearch"):
-            self._indexed_number = served.number
+        if self._approximate and served.wants_index and not self._indexer.is_alive():
+            served.wants_index = False
             self._indexer = Thread(target=self._index, args=(served,), name="index", daemon=True)
             self._indexer.start()
 

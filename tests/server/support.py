@@ -32,7 +32,7 @@ class Calm:
 
 
 def trained(records=(), **keywords):
-    model = StreamingWord2Vec(**{"vector_size": 16, "min_count": 2, "alpha": 0.3, "workers": 1} | keywords)
+    model = StreamingWord2Vec(**{"vector_size": 16, "min_count": 2, "workers": 1} | keywords)
     model.update([*topical(1500), *records])
     return model
 

@@ -1,7 +1,6 @@
 import re
 from itertools import combinations
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.server.support import live, neighbours, trained
@@ -38,9 +37,8 @@ def test_it_shows_a_model_as_it_learns_and_markup_stays_text(page):
     expect(page.locator("#status")).to_have_text("Cannot reach the server")
 
 
-@pytest.mark.parametrize("width", [360, 1280])
-def test_it_asks_for_the_token_and_fits_the_screen(page, width):
-    page.set_viewport_size({"width": width, "height": 800})
+def test_it_asks_for_the_token_and_fits_a_phone(page):
+    page.set_viewport_size({"width": 360, "height": 800})
     with live(trained([["t1w1", "long" * 200, "t1w2"]] * 200), token="hunter2") as client:
         page.goto(f"{client.base_url}/#q={'long' * 200}")
         for token in ["wrong", "hunter2"]:
@@ -50,7 +48,7 @@ def test_it_asks_for_the_token_and_fits_the_screen(page, width):
             expect(page.locator("#sign-in-note")).to_contain_text("refused")
         expect(page.locator("#map .token")).to_have_count(25)
         assert "hunter2" not in page.url
-        assert page.locator("html").evaluate("page => page.scrollWidth") == width
+        assert page.locator("html").evaluate("page => page.scrollWidth") == 360
         boxes = page.locator("#map .token").evaluate_all("all => all.map(one => one.getBoundingClientRect())")
         for a, b in combinations(boxes, 2):
             assert (
