@@ -62,10 +62,8 @@ class TextDecoder:
                     f"{batch.origin or 'the input'} is read as {format}: set input.field to the "
                     f"{'column' if format == 'csv' else 'key'} that holds the text"
                 )
-            if format == "csv":
-                texts = csv_field(texts, batch, field, self._input.columns)
-            else:
-                texts = json_field(texts, field)
+            columns = self._input.columns
+            texts = csv_field(texts, batch, field, columns) if format == "csv" else json_field(texts, field)
         return self._tokenize(batch, texts)
 
     def from_python(self, records: Iterable[Record]) -> Iterator[Tokens]:

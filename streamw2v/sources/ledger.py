@@ -39,6 +39,7 @@ class Entry:
     path: str
     first_path: str  # where this content was first read, before any rotation or copying
     stamp: Stamp
+    encoding: str  # marks count the bytes of UTF-8 that this gives
     mark: Mark
     opening: int = 0  # a checksum of the first bytes, to look the entry up by
     done: bool = False
@@ -50,9 +51,9 @@ class Entry:
 
     @classmethod
     def from_json(cls, key: str, value: dict[str, Any]) -> Self:
-        mark = Mark(**{name: value[name] for name in vars(Mark())})
-        stamp = Stamp(*value["stamp"])
-        return cls(key, value["path"], value["first_path"], stamp, mark, value["opening"], value["done"])
+        fields = {**value, "stamp": Stamp(*value["stamp"])}
+        mark = Mark(**{name: fields.pop(name) for name in vars(Mark())})
+        return cls(key, mark=mark, **fields)
 
 
 def opening_of(head: bytes) -> int:
@@ -72,9 +73,9 @@ class Ledger:
             if key.startswith(_PREFIX):
                 self._add(Entry.from_json(key, value))
 
-    def unchanged(self, path: str, stamp: Stamp) -> Entry | None:
+    def unchanged(self, path: str, stamp: Stamp, encoding: str) -> Entry | None:
         entry = self._by_stamp.get(stamp)
-        return entry if entry and entry.path == path else None
+        return entry if entry and (entry.path, entry.encoding) == (path, encoding) else None
 
     def alike(self, stream: FileStream) -> list[Entry]:
         """The entries that open as this file does."""

@@ -32,6 +32,8 @@ class OpenFile:
         mark = entry.mark
         stream.rewind()
         head = stream.read(min(mark.offset, HEAD_BYTES))
+        if opening_of(head) != entry.opening:
+            raise RewrittenError
         stream.rewind()
         left = mark.offset - mark.loose
         while left:

@@ -57,6 +57,7 @@ class FileStream(Stream):
         self.rewind()
 
     def rewind(self) -> None:
+        self._file.seek(0, os.SEEK_END)  # empties the buffer, which may hold what the file no longer does
         self._file.seek(0)
         self._unpacked, self._faults = unpack(self._file, self.name)
         self._witness = self._decoded = b""

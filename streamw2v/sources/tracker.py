@@ -78,7 +78,7 @@ class Tracker:
 
     def _begin(self, path: str, stat: os.stat_result, only_known: bool) -> Iterator[None]:
         """Open a file at the place where its new part begins, if it is to be read now."""
-        entry = self._ledger.unchanged(path, Stamp.of(stat))
+        entry = self._ledger.unchanged(path, Stamp.of(stat), self._input.encoding)
         if _identity(stat) in self._open or (entry and entry.done):
             self._seen[path] = Stamp.of(stat)
             self.unread.pop(path, None)
@@ -99,7 +99,7 @@ class Tracker:
         self, stream: FileStream, stat: os.stat_result, only_known: bool
     ) -> Generator[None, None, Entry | None]:
         """The entry to go on from, or None if the file is not to be read now."""
-        path, stamp = stream.name, Stamp.of(stat)
+        path, stamp, encoding = stream.name, Stamp.of(stat), self._input.encoding
 
         def is_own(entry: Entry) -> bool:
             return entry.stamp.inode == stamp.inode or entry.path == path
@@ -119,12 +119,12 @@ class Tracker:
             if only_known:
                 self._seen[path] = stamp
                 return None
-            return Entry(self._ledger.new_key(path), path, path, stamp, Mark())
+            return Entry(self._ledger.new_key(path), path, path, stamp, encoding, Mark())
         if match.path != path:
             log.info("Skipping the start of %s: it was read from %s", path, match.path)
         in_use = any(file.entry.key == match.key for file in self._open.values())
         key = match.key if is_own(match) and not in_use else self._ledger.new_key(path)
-        return replace(match, key=key, path=path, stamp=stamp, done=False)
+        return replace(match, key=key, path=path, stamp=stamp, encoding=encoding, done=False)
 
     def _may_continue(self, path: str, entry: Entry) -> bool:
         """False if the file at `path` is surely not the entry's, even though it may have the same lines."""

@@ -78,6 +78,9 @@ def test_other_encodings_need_the_setting_and_are_never_garbled(path, encoding):
     place, cause, detail = reading.rejects[0]
     assert (place, cause) == (f"{path} line 1", "invalid_utf8")
     assert "input.encoding" in detail
+    mended = Reading(encoding=encoding)
+    mended.positions = reading.positions
+    assert mended.read(path) == LINES
 
 
 def test_bytes_that_the_encoding_lacks_spoil_only_their_line(path):

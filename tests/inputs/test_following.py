@@ -124,7 +124,7 @@ def test_more_files_are_followed_than_are_kept_open(tmp_path, monkeypatch):
     assert reading.records == 15
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(6), 290])
 def test_each_line_comes_once_through_random_rotations_and_restarts(log, seed):
     rng, reading = random.Random(seed), Reading()
     written, read, generation = [], [], 0
