@@ -12,15 +12,16 @@ from streamw2v.kernels.rows import CHANGED, ENERGY, LOOKED, LOOKS, SURPRISE, USU
 
 _APART = 3000  # tokens between two looks at a token: a burst in one document is no change of meaning
 _CYCLE = 1 << 22  # positions are compared modulo this, which float32 holds exactly
-_MEMORY = 200  # looks that make up the usual error
-_SLACK = 0.1
-_ALARM = 3.0
+_MEMORY = 400  # looks that make up the usual error
+_SLACK = 0.07
+_MOST_PAIRS = 6  # further pairs of one window say nothing new
+_ALARM = 20.0
 _YOUNG_ENERGY = 200.0
 
 
 @helper
-def watch(given: Floats, taken: Floats, error: float, position: int) -> None:
-    """Weigh the mean squared `error` of a token at a stream position. `given` and `taken` are its two rows."""
+def watch(given: Floats, taken: Floats, error: float, pairs: int, position: int) -> None:
+    """Weigh the mean squared `error` of a token's pairs in one window. `given` and `taken` are its two rows."""
     now = np.float32(position & (_CYCLE - 1))
     if abs(now - given[LOOKED]) < _APART:
         return
@@ -28,7 +29,7 @@ def watch(given: Floats, taken: Floats, error: float, position: int) -> None:
     given[LOOKS] += 1
     excess = error - taken[USUAL]
     taken[USUAL] += excess / min(given[LOOKS], _MEMORY)
-    taken[SURPRISE] = max(taken[SURPRISE] + excess - _SLACK, 0.0)
+    taken[SURPRISE] = max(taken[SURPRISE] + (excess - _SLACK) * min(pairs, _MOST_PAIRS), 0.0)
     if taken[SURPRISE] > _ALARM:
         taken[SURPRISE], given[CHANGED] = 0, position
         given[ENERGY], taken[ENERGY] = min(given[ENERGY], _YOUNG_ENERGY), min(taken[ENERGY], _YOUNG_ENERGY)

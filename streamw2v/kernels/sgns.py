@@ -117,7 +117,7 @@ def learn(
                     centre = np.uint32(group.centres[u(w)])
                     _add(layout, outputs, centre, WINDOWS, np.float32(1))
                     if origin >= 0:
-                        watch(inputs[centre], outputs[centre], error, origin + position)
+                        watch(inputs[centre], outputs[centre], error, group.counts[u(w)], origin + position)
             _find_steps(group.steps, rule, repeats)
             for w in range(size):
                 _apply(layout, group, u(w), inputs, outputs)
