@@ -21,12 +21,7 @@ from streamw2v.daemon.signals import Stop
 from tests.kafka.support import Topic
 
 PARTITIONS = 4
-PRODUCERS = {
-    "16 KB batches": {"batch_size": 16384},  # the Java producer's default
-    "16 KB batches, lz4": {"batch_size": 16384, "compression_type": "lz4"},
-    "16 KB batches, zstd": {"batch_size": 16384, "compression_type": "zstd"},
-    "16 messages a batch": {"batch_num_messages": 16},
-}
+CODECS = ("none", "lz4", "zstd")
 
 
 def train(source, records):
@@ -48,24 +43,23 @@ def train(source, records):
     return taken
 
 
-def compare(address, folder, corpus, repeat):
+def compare(address, folder, corpus, batch_bytes, repeat):
     tokens = corpus.read_bytes().split()
     records = [b" ".join(tokens[start : start + 20]) for start in range(0, len(tokens), 20)]
     count, millions = len(records), len(tokens) / 1e6
     del tokens
     (folder / "records.txt").write_bytes(b"\n".join(records) + b"\n")
     sources = {"file": {"files": {"paths": str(folder / "records.txt")}}}
-    for index, (name, settings) in enumerate(PRODUCERS.items()):
-        topic = Topic(address, f"{folder.name}-{index}").create(PARTITIONS)
-        topic.produce(
-            records,
-            range(PARTITIONS),
-            queue_buffering_max_messages=0,
-            linger_ms=50,
-            max_in_flight=5,
-            **settings,
-        )
-        sources[f"Kafka, {name}"] = {"kafka": topic.settings | {"group": None}}
+    producer = {
+        "batch_size": batch_bytes,
+        "linger_ms": 50,
+        "max_in_flight": 5,
+        "queue_buffering_max_messages": 0,
+    }
+    for codec in CODECS:
+        topic = Topic(address, codec).create(PARTITIONS)
+        topic.produce(records, range(PARTITIONS), compression_type=codec, **producer)
+        sources[f"Kafka, compression {codec}"] = {"kafka": topic.settings | {"group": None}}
     del records
     for source in sources.values():
         train(source, 1)  # compiles and imports
@@ -83,10 +77,13 @@ def compare(address, folder, corpus, repeat):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("corpus", type=Path, help="text with white space between its tokens")
+    parser.add_argument(
+        "--batch-bytes", type=int, default=16384, help="the producer's; this is Java's default"
+    )
     parser.add_argument("--repeat", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Broker(folder) as broker:
-        compare(broker.address, Path(folder), options.corpus, options.repeat)
+        compare(broker.address, Path(folder), options.corpus, options.batch_bytes, options.repeat)
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ class Topic:
             producer.produce(
                 self.name, value, partition=partition, on_delivery=lambda e, _: failures.append(e)
             )
-        assert producer.flush(60) == 0
+        producer.flush()
         assert not any(failures)
 
 

@@ -2,6 +2,7 @@ import logging
 import random
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from kafka import KafkaConsumer, TopicPartition
@@ -84,8 +85,8 @@ def test_the_scanner_yields_exactly_what_poll_does(topic, source, timestamps):
         mixed.producer(compression_type=codec, transactional_id=mixed.name + codec, retry_backoff_ms=10)
         for codec in CODECS
     ]
-    for producer in producers:
-        producer.init_transactions()
+    with ThreadPoolExecutor(len(producers)) as pool:  # each waits a second
+        list(pool.map(lambda producer: producer.init_transactions(), producers))
     now = int(time.time() * 1000)
     for _ in range(4):
         for producer in producers:

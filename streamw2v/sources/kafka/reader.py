@@ -125,9 +125,8 @@ class Reader:
                 ends = {partition: consumer.highwater(partition) for partition in cursors}
                 self.ends = self.ends | {partition: end for partition, end in ends.items() if end is not None}
                 yield from self._gather((part for fetch in fetches for part in fetch.unpack()), layout)
-                if fetches and all(
-                    at["offset"] >= (ends.get(each) or 0) for each, at in self._positions.items()
-                ):
+                behind = any(self._positions[each]["offset"] < (end or 0) for each, end in ends.items())
+                if fetches and not behind:
                     self.stop.wait(_GATHER_SECONDS)
 
     def _gather(self, parts: Iterator[Messages], layout: Layout) -> Iterator[Step]:
