@@ -68,7 +68,6 @@ def compare(name, clicks, gap, folder):
             gensim_hit_rate=hit_rate(peer.wv.index_to_key, peer.wv.vectors, steps),
             process_seconds=run.seconds,
             gensim_seconds=peer_seconds,
-            peak_mb=run.peak_mb,
         )
 
 

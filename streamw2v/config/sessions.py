@@ -5,7 +5,7 @@ from pydantic import Field
 from streamw2v.config.base import Count, Duration, Section
 
 # Where click sessions want other `model` settings than text does.
-SESSION_MODEL_DEFAULTS: dict[str, Any] = {"alpha": 0.4, "sample": 0.01, "init_scale": 20, "replay": 0}
+SESSION_MODEL_DEFAULTS: dict[str, Any] = {"alpha": 0.55, "sample": 0.01, "init_scale": 20, "replay": 0}
 
 
 class SessionsConfig(Section):

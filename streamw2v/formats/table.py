@@ -24,17 +24,19 @@ class Table:
         self.good = np.ones(len(records), bool)
         self.rejects: list[Reject] = []
         self._fields = fields
-        self._garbled: list[int] = []
+        garbled = []
         if not buffer.isascii():
             text = unicodedata.normalize("NFC", buffer.decode(errors="surrogateescape"))
             try:
                 buffer = text.encode()
             except UnicodeEncodeError:
                 buffer = text.encode(errors="surrogateescape")
-                self._garbled = [at for at, field in enumerate(text.split("\0")) if _SURROGATE.search(field)]
+                garbled = [at for at, field in enumerate(text.split("\0")) if _SURROGATE.search(field)]
         self._data = np.frombuffer(buffer, np.uint8)
         ends = np.flatnonzero(self._data == 0)
         self._starts, self._ends = np.append(0, ends + 1), np.append(ends, len(buffer))
+        self._garbled = np.zeros(len(self._ends), bool)
+        self._garbled[garbled] = True
 
     def __getitem__(self, role: str) -> Spans:
         return Spans.over(self._data, self._starts[self._fields[role]], self._ends[self._fields[role]])
@@ -63,7 +65,7 @@ class Table:
             f"it has no {role}: check the delimiter, or name its column or field with --columns {role}=NAME",
         )
         self.reject(
-            rows & np.isin(self._fields[role], self._garbled),
+            rows & self._garbled[self._fields[role]],
             "invalid_utf8",
             f"its {role} is neither UTF-8 text nor a number: set input.encoding, or check --columns",
         )
