@@ -1,7 +1,6 @@
 """One typed schema for YAML files, `--set` and the library's keywords."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -87,14 +86,14 @@ class Config(Settings):
 
 def load_config(path: Path | None, overrides: Iterable[str] = (), flags: Mapping[str, Any] = {}) -> Config:
     """Read a YAML file, then lay `KEY=VALUE` overrides and dotted `flags` that are not None over it."""
-    tree = _expand(_parse_yaml(path.read_bytes(), str(path)) or {}) if path else {}
+    tree = _parse_yaml(path.read_bytes(), str(path)) or {} if path else {}
     if not isinstance(tree, dict):
         raise ConfigError(f"{path} must hold settings as `key: value` lines")
     for override in overrides:
         key, equals, text = override.partition("=")
         if not equals:
             raise ConfigError(f"--set {key} lacks a value: write --set {key}=VALUE")
-        tree = _merge(tree, _nest(key.strip(), _expand(_parse_yaml(text, f"--set {key}"))))
+        tree = _merge(tree, _nest(key.strip(), _parse_yaml(os.fsencode(text), f"--set {key}")))
     for key, value in flags.items():
         if value is not None:
             tree = _merge(tree, _nest(key, value))
@@ -156,32 +155,10 @@ def _unknown(key: str, known: Iterable[str]) -> str:
     return f"unknown setting {key}: did you mean {nearest[0]}?"
 
 
-def _parse_yaml(text: str | bytes, origin: str) -> Any:
-    import yaml
+def _parse_yaml(content: bytes, origin: str) -> Any:
+    from streamw2v.config.yaml_text import parse  # only a config file or an override pays for PyYAML
 
-    try:
-        return yaml.load(text, yaml.SafeLoader)
-    except yaml.YAMLError as error:
-        # The error's own text quotes the line, which may hold a password.
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "save it as UTF-8")
-        raise ConfigError(
-            f"{origin}{f' line {mark.line + 1}' if mark else ''} is not valid YAML: {problem}"
-        ) from None
-
-
-def _expand(value: Any) -> Any:
-    """Replace each `${VAR}` with the environment's value."""
-
-    def lookup(match: re.Match[str]) -> str:
-        if match[1] not in os.environ:
-            raise ConfigError(f"the config uses ${{{match[1]}}}: set that environment variable")
-        return os.environ[match[1]]
-
-    if isinstance(value, dict):
-        return {key: _expand(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_expand(item) for item in value]
-    return re.sub(r"\$\{(\w+)\}", lookup, value) if isinstance(value, str) else value
+    return parse(content, origin)
 
 
 def _nest(key: str, value: Any) -> dict[str, Any]:
