@@ -31,7 +31,7 @@ def communities(nodes, edges, classes, inside, seed=0):
 
 
 def write_events(path, nodes, events):
-    """Additions within communities of 100, with every tenth event deleting the edge of 1,000 events before."""
+    """Additions, mostly within communities of 100. Every tenth event deletes an earlier edge."""
     with path.open("w") as file:
         for seed in range(10):
             ends, _ = communities(nodes, events // 10, nodes // 100, 0.8, seed)

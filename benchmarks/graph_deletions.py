@@ -8,6 +8,7 @@ from benchmarks.common import report
 from benchmarks.graph_data import communities
 from streamw2v import StreamingNode2Vec
 from streamw2v.batch import Sequences
+from streamw2v.errors import DivergedError
 from streamw2v.graph import policy
 from streamw2v.vectors import unit
 
@@ -15,7 +16,7 @@ NODES, CLASSES, MOVERS = 2000, 10, 200
 
 
 class Reversing(StreamingNode2Vec):
-    """Peng et al. 2019: walk through each vanishing edge, and reverse the gradient of the pairs that span it."""
+    """Peng et al. 2019: walk through a vanishing edge, and reverse the gradient of the pairs across it."""
 
     walks = 1
 
@@ -28,18 +29,19 @@ class Reversing(StreamingNode2Vec):
         # Training takes a pair less often the farther apart it is.
         odds = np.random.default_rng(0).integers(rule.window, size=pairs.shape[:2])
         pairs = pairs[before + after <= odds].ravel()
-        self.trainer.rule = rule._replace(alpha=-1e9, min_alpha=-rule.min_alpha)  # a fixed step, backward
-        self.trainer.run(Sequences(pairs, np.arange(0, len(pairs) + 1, 2)), 0, self.next_seed())
-        self.trainer.rule = rule
+        backward = rule._replace(alpha=-1e9, min_alpha=-rule.min_alpha)  # the floor is then the step
+        with patch.object(type(self.trainer), "rule", backward):
+            self.trainer.run(Sequences(pairs, np.arange(0, len(pairs) + 1, 2)), 0, self.next_seed())
         super().remove_edges(edges)
 
 
 def share_moved(model, order):
-    """The share of movers that end nearest to the centre of their new community."""
+    """The share of movers nearest to their new community's centre, and its lead in cosine over the old."""
     random = np.random.default_rng(1)
-    edges, labels = communities(NODES, 8 * NODES, CLASSES, 0.9)
+    edges, labels = communities(NODES, 8 * NODES, CLASSES, 0.8)
     old = edges[edges.min(axis=1) < MOVERS]
-    movers = np.arange(MOVERS).repeat(16)
+    movers = np.arange(MOVERS).repeat(4 if order == "leave_one_of_two" else 16)
+    origins = labels[:MOVERS].copy()
     labels[:MOVERS] = (labels[:MOVERS] + random.integers(1, CLASSES, MOVERS)) % CLASSES
     hosts = random.integers(MOVERS // CLASSES, NODES // CLASSES, len(movers)) * CLASSES + labels[movers]
     new = random.permutation(np.column_stack([movers, hosts]))
@@ -47,15 +49,20 @@ def share_moved(model, order):
         model.add_edges(random.permutation(np.concatenate([edges, new])))
     else:
         model.add_edges(edges)
-    model.refine(2)
-    joined = {"join_then_leave": len(new), "leave_then_join": MOVERS * 2, "leave_one_of_two": 0}[order]
-    model.add_edges(new[:joined])
-    model.remove_edges(old)
+    model.refine()
+    if order == "join_then_leave":
+        model.add_edges(new)
+    try:
+        model.remove_edges(old)
+    except DivergedError:
+        return "diverged"
     if order == "leave_then_join":
-        model.add_edges(new[joined:])
+        model.add_edges(new)
     vectors = unit(model.vectors_at(model.lookup(range(NODES))))
     centres = unit(np.array([vectors[MOVERS:][labels[MOVERS:] == c].mean(axis=0) for c in range(CLASSES)]))
-    return float(np.mean((vectors[:MOVERS] @ centres.T).argmax(axis=1) == labels[:MOVERS]))
+    cosines, each = vectors[:MOVERS] @ centres.T, np.arange(MOVERS)
+    lead = cosines[each, labels[:MOVERS]] - cosines[each, origins]
+    return f"{np.mean(cosines.argmax(axis=1) == labels[:MOVERS]):.1%} by {lead.mean():.2f}"
 
 
 def deletions():

@@ -2,8 +2,8 @@
 
     python -m benchmarks.graphs DATA [ROW...] [--pecanpy PYTHON]
 
-DATA holds facebook_pages and blogcatalog (.edges.gz and .labels), as733.changes.tsv.gz and sx-mathoverflow.txt.gz.
-PecanPy needs numpy<2, so PYTHON is the interpreter of an environment of its own.
+DATA holds facebook_pages and blogcatalog (.edges.gz and .labels), as733.changes.tsv.gz and
+sx-mathoverflow.txt.gz. PecanPy needs numpy<2, so PYTHON is the interpreter of an environment of its own.
 """
 
 import argparse

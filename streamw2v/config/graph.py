@@ -10,8 +10,8 @@ GRAPH_MODEL_DEFAULTS: dict[str, Any] = {
     "min_count": 1,
     "sample": 0,
     "window": 10,
-    "alpha": 0.03,
-    "min_alpha": 0.009,
+    "alpha": 0.05,
+    "min_alpha": 0.012,  # reached at once: a constant step beats AdaGrad on graphs
     "init_scale": 1,
 }
 

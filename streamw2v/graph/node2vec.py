@@ -39,6 +39,7 @@ class StreamingNode2Vec(StreamingModel):
         super().__init__(settings, **keywords)
         if self.settings.model.expire_after:
             raise ConfigError("model.expire_after does not apply to graphs: set graph.expire_after")
+        self.weights.maturity = 1e30  # unlike words, nodes gain from their output rows at any age
         self.graph = DynamicGraph(self.settings.graph, self.settings.model.max_vocab_size)
         self._policy = UpdatePolicy(self, self.graph)
         self._decoder = EdgeDecoder(self.settings.input)

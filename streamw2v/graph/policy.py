@@ -16,10 +16,10 @@ from streamw2v.model.parts import State
 
 # For each end of a changed edge, times the root of the share of that node's weight that changed:
 WALKS = 1.5
-PULL = 0.7  # of the way to a neighbour
+PULL = 0.5  # of the way to a neighbour
 
 QUIET = 0.5  # the share of those walks that go through random nodes instead
-SMOOTHING = 0.1  # of the way to a neighbour, for a node that a walk sets out from
+SMOOTHING = 0.25  # of the way to a neighbour, over the root of the degree, for each walk through a node
 EPOCH_WALKS = 10  # for each node
 _IDLE_EPOCHS = 3  # the most refinement that can be owed
 _IDLE_WALKS = 4  # owed for each walk that a change earns
@@ -32,7 +32,7 @@ class UpdatePolicy:
     """Walks through what changed, and through quiet regions, and trains on the walks (Peng et al. 2019).
 
     A node without edges is unpublished and wiped at once. Freeing its slot takes a scan of the noise table,
-    so that waits until enough other work has been done, and until then jobs leave the node out of their noise.
+    so that waits for enough other work to pay for it. Until then, jobs leave the node out of their noise.
     """
 
     def __init__(self, model: StreamingModel, graph: DynamicGraph) -> None:
@@ -132,6 +132,8 @@ class UpdatePolicy:
         model, graph = self._model, self._graph
         config, noise = model.settings.model, model.noise.table
         walks = graph.walks(middles, seed)
+        if (rounds := len(middles) * model.settings.graph.walk_length // len(walks.ids)) > 1:
+            walks = graph.walks(np.tile(middles, (rounds, 1)), seed)  # dead ends cut them short, so take more
         if self._unused_slots:
             wanted = min(len(walks.ids) * config.negative, len(noise))
             noise = noise[np.random.default_rng(seed).integers(len(noise) - wanted + 1) :][:wanted]

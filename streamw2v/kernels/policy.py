@@ -58,11 +58,12 @@ def pull(graph: Adjacency, changes: NDArray[Any], rows: Rows, rate: float, seed:
 
 @kernel
 def smooth(graph: Adjacency, middles: Ids, rows: Rows, rate: float, seed: int) -> None:
-    """Move each middle that is a single node a little toward one of its neighbours."""
+    """Move each middle that is a single node toward a neighbour, the less the more it has."""
     for index in range(len(middles)):
         node = middles[index, 0]
         if middles[index, 1] == NOBODY:
-            _approach(rows, node, any_edge(graph, node, draw(seed, index))[1], rate)
+            other = any_edge(graph, node, draw(seed, index))[1]
+            _approach(rows, node, other, rate / math.sqrt(degree(graph, node)))
 
 
 @kernel
