@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import uint64 as u  # numba tests a signed index for wrap-around at each use
 from numpy.typing import NDArray
 
 from streamw2v.batch import Bytes, Ids, Offsets, Spans
@@ -28,6 +29,7 @@ SLOT = np.dtype(
 FREE = np.iinfo(np.int64).max
 Slots = NDArray[Any]
 
+_FIRST_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 _GROUP = 128  # tokens whose cache misses overlap
 
 
@@ -39,47 +41,44 @@ class Table(NamedTuple):
 
 
 @helper
-def _word(data: Bytes, start: int, end: int) -> np.uint64:
+def _word(data: Bytes, start: int, end: int) -> u:
     """Up to eight bytes from `start`, with zeros from `end` on."""
     size = min(max(end - start, 0), 8)
     if start + 8 <= data.size:
-        shift = np.uint64(4 * size)  # twice, because a shift by 64 is undefined
-        return load_word(data, start) & ~(~np.uint64(0) << shift << shift)  # type: ignore[no-any-return]
-    word = np.uint64(0)
+        return load_word(data, start) & _FIRST_BYTES[u(size)]  # type: ignore[no-any-return]
+    word = u(0)
     for i in range(size):
-        word |= np.uint64(data[start + i]) << np.uint64(8 * i)
+        word |= u(data[start + i]) << u(8 * i)
     return word
 
 
 @helper
-def _digest(data: Bytes, start: int, end: int, head: np.uint64, tail: np.uint64) -> np.uint64:
-    digest = mix(head) + tail + np.uint64(end - start)
+def _digest(data: Bytes, start: int, end: int, head: u, tail: u) -> u:
+    digest = mix(head) + tail + u(end - start)
     for at in range(start + 16, end, 8):
         digest = mix(digest) + _word(data, at, end)
     return mix(digest) + head  # adding `head` again leaves no way back from a digest to a short token
 
 
 @helper
-def _slot_digest(table: Table, slot: int) -> np.uint64:
+def _slot_digest(table: Table, slot: int) -> u:
     entry = table.slots[slot]
     return _digest(table.text, entry.start, entry.start + entry.length, entry.head, entry.tail)
 
 
 @helper
-def _home(table: Table, digest: np.uint64) -> int:
-    return np.int64(digest) & (table.buckets.size - 1)  # type: ignore[return-value]
+def _home(table: Table, digest: u) -> u:
+    return digest & u(table.buckets.size - 1)
 
 
 @helper
-def _next(table: Table, bucket: int) -> int:
-    return (bucket + 1) & (table.buckets.size - 1)
+def _next(table: Table, bucket: u) -> u:
+    return _home(table, bucket + u(1))
 
 
 @helper
-def _holds(
-    table: Table, slot: int, data: Bytes, start: int, end: int, head: np.uint64, tail: np.uint64
-) -> bool:
-    entry = table.slots[slot]
+def _holds(table: Table, slot: int, data: Bytes, start: int, end: int, head: u, tail: u) -> bool:
+    entry = table.slots[u(slot)]
     same = (entry.head == head) & (entry.tail == tail) & (entry.length == end - start)
     at = 16
     while same and start + at < end:
@@ -89,7 +88,7 @@ def _holds(
 
 
 @helper
-def _is_banned(table: Table, digest: np.uint64) -> bool:
+def _is_banned(table: Table, digest: u) -> bool:
     low, high = 0, table.banned.size
     while low < high:
         middle = (low + high) >> 1
@@ -112,16 +111,16 @@ def intern(
     for base in range(first, ids.size, _GROUP):
         size = min(_GROUP, ids.size - base)
         for i in range(size):
-            start, end = tokens.starts[base + i], tokens.ends[base + i]
+            start, end = tokens.starts[u(base + i)], tokens.ends[u(base + i)]
             head, tail = _word(data, start, end), _word(data, start + 8, end)
             digest = _digest(data, start, end, head, tail)
-            keys[i, 0], keys[i, 1], keys[i, 2] = head, tail, digest
+            keys[u(i), 0], keys[u(i), 1], keys[u(i), 2] = head, tail, digest
             prefetch(table.buckets, _home(table, digest))
         for i in range(size):
-            prefetch(table.slots, table.buckets[_home(table, keys[i, 2])] - 1)
+            prefetch(table.slots, table.buckets[_home(table, keys[u(i), 2])] - 1)
         for i in range(size):
-            start, end = tokens.starts[base + i], tokens.ends[base + i]
-            head, tail, digest = keys[i, 0], keys[i, 1], keys[i, 2]
+            start, end = tokens.starts[u(base + i)], tokens.ends[u(base + i)]
+            head, tail, digest = keys[u(i), 0], keys[u(i), 1], keys[u(i), 2]
             bucket = _home(table, digest)
             slot = table.buckets[bucket] - 1
             while slot >= 0 and not _holds(table, slot, data, start, end, head, tail):
@@ -139,7 +138,7 @@ def intern(
                 for at in range(start, end):
                     table.text[text_used] = data[at]
                     text_used += 1
-            ids[base + i] = slot
+            ids[u(base + i)] = slot
     return ids.size, left, text_used
 
 
@@ -168,7 +167,7 @@ def link(table: Table, slots: Ids) -> None:
 @kernel
 def unlink(table: Table, slots: Ids) -> None:
     """Take slots out of the buckets, closing each gap so that no probe ends early, and erase their text."""
-    mask = table.buckets.size - 1
+    mask = u(table.buckets.size - 1)
     for slot in slots:
         gap = _home(table, _slot_digest(table, slot))
         while table.buckets[gap] != slot + 1:
@@ -202,7 +201,7 @@ def count(slots: Slots, ids: Ids, clock: float, touched: Ids, weights: NDArray[n
     for slot in ids:
         if slot >= 0:
             entry = slots[np.uint32(slot)]
-            touched[size] = slot
+            touched[u(size)] = slot
             size += entry.pending == 0
             entry.pending += 1
     for i in range(size):
@@ -227,11 +226,11 @@ def thin(
     kept_offsets[0] = 0
     for sequence in range(offsets.size - 1):
         for at in range(max(offsets[sequence], 0), min(offsets[sequence + 1], ids.size)):
-            slot = ids[at]
+            slot = ids[u(at)]
             weight = slots[np.uint32(max(slot, 0))].weight
-            excess = max(uniform(draw(seed, at)) * weight - threshold, 0.0)
-            kept[size] = slot
-            size += (slot >= 0) & (excess * excess <= threshold * weight)
+            excess = uniform(draw(seed, at)) * weight - threshold
+            kept[u(size)] = slot
+            size += (slot >= 0) & (excess * abs(excess) <= threshold * weight)
         kept_offsets[sequence + 1] = size
     return size
 

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -110,7 +112,7 @@ def test_history_holds_the_latest_records_as_they_came():
         model.update(records[at : at + 30])
     ids, offsets = model.history.sample(20_000, seed=1)
     tokens = model.vocabulary.tokens(ids).strings()
-    recalled = [tokens[start:end] for start, end in zip(offsets, offsets[1:], strict=False)]
+    recalled = [tokens[start:end] for start, end in itertools.pairwise(offsets)]
     assert all(" ".join(piece) in " ".join(records[int(piece[0].split("-")[0])]) for piece in recalled)
     assert sum(piece in records for piece in recalled) > 0.9 * len(recalled)
     assert set(tokens) <= set([token for record in records for token in record][-500:])

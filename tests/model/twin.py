@@ -1,5 +1,7 @@
 """`kernels.sgns.learn` in plain NumPy: slow, with an exact sigmoid, and without the watch for drift."""
 
+import itertools
+
 import numpy as np
 
 from streamw2v.kernels.random import below, draw
@@ -10,7 +12,7 @@ GROUP = 4
 
 def windows(ids, offsets, rule, seed):
     """Each centre with its context, which is never empty."""
-    for start, end in zip(offsets, offsets[1:], strict=False):
+    for start, end in itertools.pairwise(offsets):
         for at in range(start, end):
             with np.errstate(over="ignore"):
                 reach = 1 + below(draw(seed, at), rule.window)
