@@ -1,7 +1,7 @@
 import os
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from streamw2v.config.base import Count, Duration, Section
 
@@ -25,9 +25,9 @@ class ModelConfig(Section):
     """Training threads; by default one for each CPU. With 1, results repeat bit for bit."""
     seed: Annotated[int, Field(ge=0, lt=1 << 63)] = 1
     """Seeds all random choices."""
-    alpha: Annotated[float, Field(gt=0)] = 0.8
-    """The learning rate. A token's step is this over the root of its summed squared errors (AdaGrad)."""
-    min_alpha: Annotated[float, Field(ge=0)] = 0.005
+    alpha: Annotated[float, Field(gt=0)] = 1.2
+    """The learning rate. A token's step starts at about a fifth of this, and shrinks as its squared errors add up."""
+    min_alpha: Annotated[float, Field(ge=0)] = 0.001
     """The floor under every step, so that learning never stops."""
     init_scale: Annotated[float, Field(gt=0, le=100)] = 15.0
     """A new vector's numbers are uniform within this over `vector_size`."""
@@ -39,6 +39,22 @@ class ModelConfig(Section):
     """Past tokens rehearsed for each new one; `auto` rehearses only while the daemon is idle."""
     replay_size: Count = 20_000_000
     """The most past tokens kept for rehearsal, at four bytes each."""
+    subwords: bool = False
+    """Learn character n-grams too, so that unseen and misspelt words get vectors. Fixed for a model's life."""
+    own_rows: Annotated[Count, Field(le=1 << 29)] | None = None
+    """Only this many of the most frequent tokens own rows, and the rest share hashed ones. Fixed too."""
+    shared_rows: Annotated[Count, Field(le=1 << 30)] = 250_000
+    """Rows in the hashed table of `subwords` or `own_rows`. Fixed too."""
+    senses: Annotated[Count, Field(ge=2, le=32)] | Literal["auto"] | None = None
+    """Senses for each frequent word (MSSG); `auto` opens one when a context fits none (NP-MSSG)."""
+    sense_words: Annotated[Count, Field(le=1 << 24)] = 5000
+    """How many of the most frequent words have senses."""
+
+    @model_validator(mode="after")
+    def _one_hashed_table(self) -> Self:
+        if self.subwords and self.own_rows:
+            raise ValueError("subwords is for words and own_rows for ids: set only one of them")
+        return self
 
     @property
     def threads(self) -> int:

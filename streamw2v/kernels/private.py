@@ -4,19 +4,16 @@ Threads that share a hot row take its cache lines from each other all the time, 
 So a job borrows the rows that it uses most, trains the copies, and adds their changes back at its end.
 """
 
-import math
-
 import numpy as np
 
 from streamw2v.batch import Floats, Ids
 from streamw2v.kernels.jit import kernel
-from streamw2v.kernels.rows import ENERGY, STATISTICS, WINDOWS
-from streamw2v.kernels.sgns import Rule, step_size
+from streamw2v.kernels.merging import merge_statistics, share_of
+from streamw2v.kernels.sgns import Rule
 
 PLACES = 2048  # a slot can only be borrowed into place `slot % PLACES`
 ROWS = 2 * PLACES  # the working copies, then the rows as they were borrowed
 _SAMPLE = 8192
-_CURVATURE = 2.0  # measured: at 0.1, sixteen workers diverge
 
 
 @kernel
@@ -53,23 +50,11 @@ def borrow(rows: Floats, owners: Ids, base: int) -> None:
 
 @kernel
 def give_back(rows: Floats, owners: Ids, base: int, size: int, rule: Rule) -> None:
-    """Add the copies' changes to the shared rows.
-
-    A copy that has trained much has gone all the way to where the other workers' copies are going too, and
-    summing those changes would overshoot. So the more it has trained, the nearer the sum comes to a mean.
-    """
+    """Add the copies' changes to the shared rows."""
     for place in range(PLACES):
         if owners[place] >= 0:
             shared, copy, before = rows[owners[place]], rows[base + place], rows[base + PLACES + place]
-            step = step_size(copy[ENERGY], rule)
-            mine, theirs = abs(copy[ENERGY] - before[ENERGY]), abs(shared[ENERGY] - before[ENERGY])
-            settled = 1 - math.exp(-_CURVATURE * step * mine)
-            share = np.float32(1 / (1 + settled * theirs / mine) if mine else 1)
+            share = share_of(shared, copy, before, rule)
             for column in range(size):
                 shared[column] += share * (copy[column] - before[column])
-            for statistic in range(-STATISTICS, 0):
-                change = copy[statistic] - before[statistic]
-                if statistic >= WINDOWS and change >= 0:
-                    shared[statistic] += change
-                elif change:
-                    shared[statistic] = copy[statistic]
+            merge_statistics(shared, copy, before)

@@ -50,7 +50,7 @@ class StreamingModel(ABC):
         config = self.settings.model
         self.vocabulary = Vocabulary(config.max_vocab_size)
         self.noise = Noise(config.max_vocab_size, config.ns_exponent)
-        self.weights = Weights(config)
+        self.weights = self._make_weights()
         self.trainer = Trainer(config, self.vocabulary, self.noise, self.weights)
         self.parts: dict[str, Part] = {
             "vocabulary": self.vocabulary,
@@ -62,6 +62,12 @@ class StreamingModel(ABC):
         self.records = self.tokens = self.evictions = self.version = 0
         self.rejected: Counter[str] = Counter()
         self._seeds = 0
+
+    def _make_weights(self) -> Weights:
+        for name in ("subwords", "own_rows", "senses"):
+            if getattr(self.settings.model, name):
+                raise ConfigError(f"model.{name} does not apply to a {self.kind}: leave it unset")
+        return Weights(self.settings.model, self.vocabulary)
 
     @abstractmethod
     def decode(self, batch: Batch) -> Decoded:
@@ -134,7 +140,7 @@ class StreamingModel(ABC):
 
     def start(self, slots: Ids) -> None:
         """Set up the slots of tokens that have just been admitted."""
-        self.weights.start(slots, self.vocabulary.digests(slots))
+        self.weights.start(slots)
 
     def release(self, slots: Ids) -> None:
         """Free some distinct, held slots, and wipe all that is tied to them. It scans the noise table."""
@@ -154,6 +160,8 @@ class StreamingModel(ABC):
 
     def erase(self, slots: Ids) -> None:
         """Release slots so that no trace of their tokens is left."""
+        self.finish()
+        self.weights.erase(slots)
         self.release(slots)
 
     # Queries
@@ -245,6 +253,8 @@ class StreamingModel(ABC):
             "token_offsets": np.append(tokens.starts, len(tokens.data)),
             "counts": counts,
         }
+        if "senses" in states:
+            arrays["slots"] = slots
         values: dict[str, Any] = {}
         for name, state in states.items():
             for key, value in state.items():

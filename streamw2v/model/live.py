@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from streamw2v.vectors import Found, Table, Vectors
+from streamw2v.vectors.senses import Clusters, clusters_of
+from streamw2v.vectors.subwords import Speller
 
 if TYPE_CHECKING:
     from streamw2v.model import Published, StreamingModel
@@ -24,8 +26,13 @@ class LiveVectors(Vectors):
         self._version: int | None = None
         self.min_count = model.settings.model.min_count
         self.vector_size = model.settings.model.vector_size
+        state = model.weights.state()
+        if "ngrams" in state:
+            self.speller = Speller(state["ngrams"], self.vector_size, state["scale"])
+        if "senses" in model.parts:
+            self.find_senses = self._clusters
 
-    def find(self, tokens: Sequence[str]) -> Found:
+    def find_listed(self, tokens: Sequence[str]) -> Found:
         with self._model.lock:  # or a slot could pass to another token in between
             slots = self._model.lookup(tokens)
             known = slots >= 0
@@ -48,3 +55,8 @@ class LiveVectors(Vectors):
         self._table = self.table_type(published.tokens, published.vectors, published.counts)
         self._version = version
         return published
+
+    def _clusters(self, word: str) -> Clusters | None:
+        model = self._model
+        with model.lock:
+            return clusters_of(model.parts["senses"].state(), model.lookup([word])[0], self.vector_size)

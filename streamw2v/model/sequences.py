@@ -10,6 +10,8 @@ from streamw2v.config import Settings
 from streamw2v.model.base import StreamingModel
 from streamw2v.model.counts import Counts
 from streamw2v.model.history import History, Spool
+from streamw2v.model.seats import Seated
+from streamw2v.model.weights import Weights
 
 _IDLE_REPLAYS = 4  # rehearsals of each token, at most, under `replay: auto`
 _PIECE = 1 << 16  # tokens that a worker rehearses at a time
@@ -19,6 +21,7 @@ class SequenceModel(StreamingModel):
     """Counts online, evicts, trains and rehearses. Subclasses say where the sequences come from."""
 
     def __init__(self, settings: Settings | None = None, /, **keywords: Any) -> None:
+        self._reviewed: list[Seated] = []
         super().__init__(settings, **keywords)
         config = self.settings.model
         self.counts = Counts(config, self.vocabulary, self.noise)
@@ -28,6 +31,33 @@ class SequenceModel(StreamingModel):
             self.parts["history"] = self.history
         self._has_idle_time = False
         self._spool: Spool | None = None
+        if config.senses:
+            from streamw2v.model.senses import SenseModel
+
+            senses = SenseModel(config, self.vocabulary, self.noise, self.weights)
+            self.parts["senses"] = self.trainer.senses = senses
+            self._reviewed.append(senses)
+
+    def _make_weights(self) -> Weights:
+        config = self.settings.model
+        if config.subwords:
+            from streamw2v.model.subwords import SubwordWeights
+
+            return SubwordWeights(config, self.vocabulary)
+        if config.own_rows:
+            from streamw2v.model.hashed import HashedWeights
+
+            weights = HashedWeights(config, self.vocabulary, config.own_rows)
+            self._reviewed.append(weights)
+            return weights
+        return Weights(config, self.vocabulary)
+
+    def fixed(self) -> dict[str, Any]:
+        config = self.settings.model
+        names = ["subwords", "own_rows"]
+        names += ["shared_rows"] if config.subwords or config.own_rows else []
+        names += ["senses", "sense_words"] if config.senses else []
+        return super().fixed() | {f"model.{name}": getattr(config, name) for name in names}
 
     def learn_sequences(self, tokens: Spans, offsets: Offsets) -> None:
         """Count some tokens, and start training on the sequences that `offsets` divides them into."""
@@ -35,30 +65,43 @@ class SequenceModel(StreamingModel):
             return
         position, seed = self.tokens, self.next_seed()
         sequences = Sequences(self.count(tokens), offsets)
+        for part in self._reviewed:
+            if part.seats.due(self.tokens):
+                self.finish()
+                with self.lock:
+                    part.review(self.tokens)
         self.trainer.measure(sequences, seed)
         self.trainer.train(sequences, self.counts.threshold, seed, position)
+        self.retain(sequences, position)
+
+    def retain(self, sequences: Sequences, position: int) -> None:
+        """Keep counted sequences for further epochs and for rehearsal."""
         if self._spool:
             self._spool.append(sequences)
         replay = self.settings.model.replay
         if replay == "auto":
             if self._has_idle_time or len(self.history):
                 self.history.append(sequences, position)
-                owed = self.history.owed + _IDLE_REPLAYS * tokens.size
+                owed = self.history.owed + _IDLE_REPLAYS * len(sequences.ids)
                 self.history.owed = min(owed, _IDLE_REPLAYS * len(self.history))
         elif replay:
             self.history.append(sequences, position)
-            self.history.owed += replay * tokens.size
+            self.history.owed += replay * len(sequences.ids)
             while self._rehearse():
                 pass
 
-    def count(self, tokens: Spans) -> Ids:
-        """Count tokens and give their slots, with -1 for those that were not admitted or have left again."""
+    def count(self, tokens: Spans, times: Offsets | None = None) -> Ids:
+        """Count tokens and give their slots, with -1 for those that were not admitted or have left again.
+
+        `times` says how often each was seen, if not once.
+        """
         ids, done, evictions = np.empty(tokens.size, np.int32), 0, self.evictions
         self.counts.tick()
         with self.lock:
             while done < tokens.size:
                 reached = self.admit(tokens, ids, done)
-                self.counts.add(ids[done:reached], self.next_seed())
+                seen = ids[done:reached]
+                self.counts.add(seen if times is None else seen.repeat(times[done:reached]), self.next_seed())
                 done = reached
                 leaving = self.counts.least() if done < tokens.size else self.counts.expired()
                 if leaving is not None and len(leaving):
@@ -66,7 +109,7 @@ class SequenceModel(StreamingModel):
                     self.evictions += len(leaving)
         if self.evictions > evictions:
             ids[self.vocabulary.slots["born"][ids] > self.tokens + np.arange(len(ids))] = -1
-        self.tokens += len(ids)
+        self.tokens += len(ids) if times is None else int(times.sum())
         return ids
 
     def start(self, slots: Ids) -> None:
@@ -86,11 +129,15 @@ class SequenceModel(StreamingModel):
     def remember(self) -> None:
         self._spool = Spool(self.tokens, self.vocabulary.slots, self.weights.inputs)
 
-    def epoch(self) -> Iterator[float]:
+    def remembered(self, tokens: int) -> Iterator[tuple[Sequences, float]]:
+        """What `remember` has kept, shuffled, about `tokens` at a time, each with the share then done."""
         if self._spool:
-            for sequences, done in self._spool.shuffled(_PIECE * self.trainer.workers, self.next_seed()):
-                self._train_again(sequences)
-                yield done
+            yield from self._spool.shuffled(tokens, self.next_seed())
+
+    def epoch(self) -> Iterator[float]:
+        for sequences, done in self.remembered(_PIECE * self.trainer.workers):
+            self._train_again(sequences)
+            yield done
         self.finish()
 
     def _rehearse(self) -> bool:

@@ -1,19 +1,18 @@
 """Runs the SGNS kernel over sequences, on a pool of threads."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import pairwise
-from queue import SimpleQueue
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from streamw2v.batch import Ids, Sequences
 from streamw2v.config import ModelConfig
 from streamw2v.errors import DivergedError
-from streamw2v.kernels import private, sgns
+from streamw2v.kernels import sgns
 from streamw2v.kernels.noise import sample
 from streamw2v.kernels.vocabulary import thin
 from streamw2v.kernels.weights import loss
@@ -21,9 +20,10 @@ from streamw2v.model.noise import Noise
 from streamw2v.model.vocabulary import Vocabulary
 from streamw2v.model.weights import Weights
 
+if TYPE_CHECKING:
+    from streamw2v.model.senses import SenseModel
+
 _SMALLEST_JOB = 1 << 12  # tokens; fewer are not worth a hand-over
-_SMALLEST_PRIVATE_JOB = 1 << 11
-_LARGEST_JOB = 1 << 17  # so that a signal never waits long
 _LOSS_SAMPLES = 256
 _WORST_LOSS = 8  # for each score in a pair's loss; an untrained model has 0.7. Fewer samples get more slack
 
@@ -35,11 +35,9 @@ class Trainer:
         self.workers = config.threads
         self._config = config
         self.loss: float | None = None
+        self.senses: SenseModel | None = None
         self._vocabulary, self._noise, self._weights = vocabulary, noise, weights
         self._pool = ThreadPoolExecutor(self.workers, "trainer")
-        self._spare_rows: SimpleQueue[int] = SimpleQueue()
-        for base in range(config.max_vocab_size, len(weights.inputs), private.ROWS):
-            self._spare_rows.put(base)
         self._jobs: deque[Future[None]] = deque()
 
     @property
@@ -56,7 +54,7 @@ class Trainer:
         if len(ids) < 2 * _SMALLEST_JOB:
             self.run(sequences, threshold, seed, position=position)
             return
-        jobs = max(min(self.workers, len(ids) // _SMALLEST_JOB), -(-len(ids) // _LARGEST_JOB))
+        jobs = max(min(self.workers, len(ids) // _SMALLEST_JOB), -(-len(ids) // self._weights.largest_job))
         cuts = np.arange(jobs + 1) * len(ids) // jobs
         starts = offsets[offsets.searchsorted(cuts, "right") - 1]
         cuts = np.where(cuts - starts < _SMALLEST_JOB, starts, cuts)  # only a very long sequence is cut
@@ -83,39 +81,14 @@ class Trainer:
             return
         ids, offsets = np.empty(len(sequences.ids) + 1, np.int32), np.empty_like(sequences.offsets)
         ids = ids[: thin(self._vocabulary.slots, *sequences, threshold or 1e150, ~seed, ids, offsets)]
-        noise = np.empty(sgns.noise_needed(len(ids), self.rule), np.int32)
+        rule, layout = self.rule, self._weights.layout
+        noise = np.empty(sgns.noise_needed(len(ids), rule), np.int32)
         sample(table, seed, noise)
-        weights = self._weights
-        crowded = self.workers > 1 and len(ids) >= _SMALLEST_PRIVATE_JOB
-        with self._private_rows(ids, noise) if crowded else nullcontext():
-            sgns.learn(
-                weights.layout,
-                weights.inputs,
-                ids,
-                weights.outputs,
-                ids,
-                offsets,
-                noise,
-                self.rule,
-                seed,
-                position,
-            )
-
-    @contextmanager
-    def _private_rows(self, ids: Ids, noise: Ids) -> Iterator[None]:
-        """Point the commonest slots in `ids` and `noise` at private copies of their rows, for the duration."""
-        matrices, owners = (self._weights.inputs, self._weights.outputs), np.empty(private.PLACES, np.int32)
-        base = self._spare_rows.get()
-        try:
-            private.choose(ids, owners)
-            for slots, rows in zip((ids, noise), matrices, strict=True):
-                private.redirect(slots, owners, base)
-                private.borrow(rows, owners, base)
-            yield
-            for rows in matrices:
-                private.give_back(rows, owners, base, self._config.vector_size, self.rule)
-        finally:
-            self._spare_rows.put(base)
+        with self._weights.lend(ids.copy() if self.senses else ids, noise, rule) as rows:
+            inputs, outputs, places, noise = rows
+            sgns.learn(layout, inputs, places, outputs, places, offsets, noise, rule, seed, position)
+            if self.senses:
+                self.senses.learn(ids, rows, offsets, rule, seed)
 
     def measure(self, sequences: Sequences, seed: int, noise: Ids | None = None) -> None:
         """Score a sample of some sequences before they are learned."""
@@ -123,9 +96,8 @@ class Trainer:
         samples = min(len(sequences.ids) // 8 + 1, _LOSS_SAMPLES)
         if not (len(noise) and len(sequences.ids)):
             return
-        value = loss(
-            weights.layout, weights.inputs, weights.outputs, *sequences, noise, self.rule, samples, seed
-        )
+        (inputs, outputs, ids, noise), offsets = weights.glance(sequences, noise)
+        value = loss(weights.layout, inputs, outputs, ids, offsets, noise, self.rule, samples, seed)
         if not value < _WORST_LOSS * (self.rule.negative + 1) * _LOSS_SAMPLES / samples:
             raise self.divergence()
         if value >= 0:

@@ -74,6 +74,12 @@ class Problem(BaseModel):
     detail: str
 
 
+PROBLEMS: dict[int | str, dict[str, Any]] = {
+    404: {"model": Problem, "description": "A token has no vector."},
+    422: {"model": Problem, "description": "The request is malformed or past a limit."},
+}
+
+
 def answer(content: Any) -> Response:
     """Skip FastAPI's check of each number, which would hold the GIL that training needs."""
     return Response(orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY), media_type="application/json")
@@ -88,13 +94,7 @@ def known_tokens(vectors: Vectors, tokens: list[str]) -> tuple[list[str], list[s
 
 
 def query_routes(backend: Backend) -> APIRouter:
-    router = APIRouter(
-        prefix="/v1",
-        responses={
-            404: {"model": Problem, "description": "A token has no vector."},
-            422: {"model": Problem, "description": "The request is malformed or past a limit."},
-        },
-    )
+    router = APIRouter(prefix="/v1", responses=PROBLEMS)
 
     @router.get("/similar", response_model=list[Neighbour])
     def similar(token: Annotated[list[Token], Query(max_length=MAX_TERMS)], topn: TopN = 10) -> Response:

@@ -18,6 +18,7 @@ from streamw2v.server.api import query_routes
 from streamw2v.server.backend import Backend, Monitor
 from streamw2v.server.dashboard import dashboard_routes
 from streamw2v.server.guard import Guard
+from streamw2v.server.senses import sense_routes
 
 MAX_BODY_BYTES = 1 << 20
 
@@ -36,6 +37,7 @@ def build_app(config: HttpConfig, backend: Backend) -> ASGIApp:
         lifespan=_few_threads,
     )
     app.include_router(query_routes(backend))
+    app.include_router(sense_routes(backend))
     app.include_router(_operator_routes(backend.monitor))
     app.include_router(dashboard_routes(backend))
     if config.token is not None:

@@ -13,6 +13,8 @@ from streamw2v.vectors import unit
 
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _NEIGHBOURS = 24
+_SENSE_NEIGHBOURS = 8
+_WORDS = 50
 _EXAMPLE_ROW = 400  # frequent enough to be well learned, and past the function words
 
 
@@ -54,7 +56,7 @@ def dashboard_routes(backend: Backend) -> APIRouter:
     def neighbourhood(query: Token) -> Response:
         """What was typed, as a token or else as a text, then its neighbours, each with a place on a plane."""
         vectors = backend.vectors()
-        known, _ = known_tokens(vectors, [query] if query in vectors else backend.split(query))
+        known, _ = known_tokens(vectors, [query] if vectors.has_index_for(query) else backend.split(query))
         nearest = vectors.most_similar(known or [query], topn=_NEIGHBOURS)
         present, rows = vectors.find([token for token, _ in nearest])
         named = [(" ".join(known), 1.0), *(nearest[at] for at in np.flatnonzero(present))]
@@ -68,6 +70,20 @@ def dashboard_routes(backend: Backend) -> APIRouter:
                 for (token, similarity), (x, y), link in zip(named, _plane(rows), links, strict=True)
             ]
         )
+
+    @router.get("/dashboard/senses")
+    def senses(query: Token) -> Response:
+        """The senses of what was typed. For a text, those of its first word with several, and which one fits."""
+        vectors = backend.vectors()
+        tokens = [query] if vectors.has_index_for(query) else backend.split(query)
+        for word in tokens[:_WORDS] if vectors.find_senses else ():
+            if vectors.has_index_for(word) and len(found := vectors.senses.of(word, 0)) > 1:
+                picked = vectors.senses.pick(word, tokens, 0).number if len(tokens) > 1 else None
+                found = vectors.senses.of(word, _SENSE_NEIGHBOURS)
+                return answer(
+                    {"word": word, "picked": picked, "senses": [sense.to_json() for sense in found]}
+                )
+        return answer(None)
 
     return router
 

@@ -6,6 +6,8 @@ from pathlib import Path
 from streamw2v.batch import Spans
 from streamw2v.snapshots import PUBLISHED, Snapshot, open_snapshot
 from streamw2v.vectors.queries import Found, Neighbours, Vectors
+from streamw2v.vectors.senses import clusters_of
+from streamw2v.vectors.subwords import Speller
 from streamw2v.vectors.table import Table, unit
 
 __all__ = ["Found", "Neighbours", "Table", "Vectors", "load_vectors", "unit", "vectors_of"]
@@ -30,4 +32,13 @@ def vectors_of(snapshot: Snapshot) -> Vectors:
     arrays, offsets = snapshot.arrays, snapshot.arrays["token_offsets"]
     tokens = Spans.over(arrays["tokens"], offsets[:-1], offsets[1:])
     min_count = snapshot.meta["settings"]["model"]["min_count"]
-    return Vectors(Table(tokens, arrays["vectors"], arrays["counts"]), min_count)
+    vectors = Vectors(table := Table(tokens, arrays["vectors"], arrays["counts"]), min_count)
+    if "weights.ngrams" in arrays:
+        scale = snapshot.meta["state"]["weights.scale"]
+        vectors.speller = Speller(arrays["weights.ngrams"], table.vector_size, scale)
+    if "slots" in arrays:
+        state = {name.removeprefix("senses."): arrays[name] for name in arrays if name.startswith("senses.")}
+        vectors.find_senses = lambda word: clusters_of(
+            state, arrays["slots"][row] if (row := table.rows_of([word])[0]) >= 0 else -1, table.vector_size
+        )
+    return vectors

@@ -1,7 +1,7 @@
 """Queries on vectors, under gensim's names."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from os import PathLike
@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from streamw2v.batch import Floats
 from streamw2v.errors import InputError, UnknownTokenError, require_extra
+from streamw2v.vectors.senses import Clusters, Senses
+from streamw2v.vectors.subwords import Speller
 from streamw2v.vectors.table import Rows, Table, best, unit
 
 Key = str | int | np.integer[Any]
@@ -33,8 +35,12 @@ class Found(NamedTuple):
 class Vectors:
     """Read-only vectors that answer like gensim's `KeyedVectors`.
 
-    Every query gets a token's vector from `find` and its candidates from `table`; subclasses replace those.
+    Every query gets a token's vector from `find` and its candidates from `table`. Subclasses replace
+    `find_listed` and `table`.
     """
+
+    speller: Speller | None = None  # of a model with subwords
+    find_senses: Callable[[str], Clusters | None] | None = None  # of a model with senses
 
     def __init__(self, table: Table, min_count: int = 1) -> None:
         self._table = table
@@ -46,11 +52,28 @@ class Vectors:
         return self._table
 
     def find(self, tokens: Sequence[str]) -> Found:
-        """Which of these tokens have a vector, and those vectors."""
+        """Which of these tokens have a vector, and those vectors. With subwords, nearly any token has one."""
+        found = self.find_listed(tokens)
+        if self.speller is None or found.known.all():
+            return found
+        vectors = np.empty((len(tokens), self.vector_size), np.float32)
+        vectors[found.known] = found.vectors
+        vectors[~found.known] = self.speller([tokens[at] for at in np.flatnonzero(~found.known)])
+        known = found.known | vectors.any(axis=1)
+        return Found(known, vectors[known])
+
+    def find_listed(self, tokens: Sequence[str]) -> Found:
+        """Like `find`, for the published tokens only."""
         table = self.table
         rows = table.rows_of(tokens)
         known = rows >= 0
         return Found(known, table.vectors(rows[known]))
+
+    @property
+    def senses(self) -> Senses:
+        if self.find_senses is None:
+            raise InputError("these vectors have no senses: train with model.senses set to auto or a number")
+        return Senses(self, self.find_senses)
 
     @property
     def index_to_key(self) -> list[str]:
@@ -79,7 +102,8 @@ class Vectors:
     def __contains__(self, key: object) -> bool:
         return isinstance(key, _KEY_TYPES) and bool(self.find([str(key)]).known[0])
 
-    has_index_for = __contains__
+    def has_index_for(self, key: Key) -> bool:
+        return bool(self.find_listed([str(key)]).known[0])
 
     def __getitem__(self, keys: Key | Iterable[Key]) -> Floats:
         """One token's vector, or a row for each of several."""

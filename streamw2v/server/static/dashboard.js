@@ -89,7 +89,10 @@ async function search() {
   const query = currentQuery();
   if (!query) return;
   if (document.activeElement !== $("query")) $("query").value = query;
-  const result = await get("map", { query }).catch((error) => error);
+  const [result, senses] = await Promise.all([
+    get("map", { query }).catch((error) => error),
+    get("senses", { query }).catch(() => null),
+  ]);
   if (query !== currentQuery()) return;
   const failed = result instanceof Error;
   if (failed && !result.status) return; // the status line reports an outage, and the last answer stays
@@ -99,6 +102,18 @@ async function search() {
     html("li", { "--share": Math.max(similarity, 0) }, tokenButton(token), html("data", {}, similarity.toFixed(3)));
   show($("neighbours"), neighbourhood.slice(1, 1 + LISTED).map(row));
   drawMap($("map"), neighbourhood);
+  showSenses(senses);
+}
+
+function showSenses(found) {
+  $("senses").hidden = !found;
+  if (!found) return;
+  const { word, picked, senses } = found;
+  $("senses-note").textContent = `of “${word}”; ${picked === null ? "type a context after it to pick one" : "the marked one fits your text"}`;
+  const row = ({ sense, share, neighbours }) =>
+    html("li", { "--share": share, "aria-current": sense === picked },
+      html("data", {}, `${Math.round(100 * share)}%`), html("p", {}, ...neighbours.map(({ token }) => tokenButton(token))));
+  show($("sense-list"), senses.map(row));
 }
 
 function askForToken() {

@@ -1,0 +1,99 @@
+"""Weights in which a token is a list of rows, some of them shared with other tokens, and their trainer."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from streamw2v.batch import Floats, Ids, Offsets, Sequences
+from streamw2v.config import ModelConfig
+from streamw2v.kernels.pieces import Side, compose, share_out
+from streamw2v.kernels.sgns import Rule
+from streamw2v.model.parts import State, reserve
+from streamw2v.model.vocabulary import Vocabulary
+from streamw2v.model.weights import Rows, Weights
+
+_BLOCK = 1 << 14  # slots that are composed at a time for publishing
+_GLANCE = 2048  # tokens
+ABC_ = [1.0, 0.0, 1.0]
+
+
+class ComposedWeights(Weights, ABC):
+    largest_job = 1 << 14  # a job does not see what its other tokens do to the rows that they share
+
+    def __init__(
+        self, config: ModelConfig, vocabulary: Vocabulary, width: int, columns: int | None = None
+    ) -> None:
+        super().__init__(config, vocabulary, columns)
+        self.pieces: Ids = reserve((config.max_vocab_size, width), np.int32)
+        self._scratch = threading.local()
+
+    @abstractmethod
+    def sides(self, state: State) -> tuple[Side, Side]:
+        """The inputs and the outputs in a `state`."""
+
+    @contextmanager
+    def lend(self, ids: Ids, noise: Ids, rule: Rule) -> Iterator[Rows]:
+        sides, (rows, slots) = self.sides(self.state()), self._lay_out(ids, noise)
+        befores = [self._room(f"before {i}", len(some)) for i, some in enumerate(slots)]
+        for before, matrix in zip(befores, rows, strict=False):
+            before[:] = matrix[: len(before)]
+        yield rows
+        for side, some, matrix, before in zip(sides, slots, rows, befores, strict=False):
+            share_out(self.layout, side, some, matrix, before, rule, *ABC_)
+
+    def glance(self, sequences: Sequences, noise: Ids) -> tuple[Rows, Offsets]:
+        ids, offsets = sequences.ids[:_GLANCE], sequences.offsets
+        rows, _ = self._lay_out(np.maximum(ids, 0), noise[:: len(noise) // _GLANCE + 1])
+        rows.ids[ids < 0] = -1
+        return rows, np.append(offsets[: offsets.searchsorted(len(ids))], len(ids))
+
+    def vectors(self, slots: Ids, state: State) -> Floats:
+        vectors = np.empty((len(slots), self._config.vector_size), np.float32)
+        for at in range(0, len(slots), _BLOCK):
+            block = slots[at : at + _BLOCK]
+            inputs, outputs = self._composed(block, state)
+            composed = {**state, "inputs": inputs, "outputs": outputs}
+            vectors[at : at + _BLOCK] = super().vectors(np.arange(len(block), dtype=np.int32), composed)
+        return vectors
+
+    def wipe(self, slots: Ids) -> None:
+        super().wipe(slots)
+        self.pieces[slots] = -1
+
+    def state(self) -> State:
+        return {**super().state(), "pieces": self.pieces[: self._used]}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.pieces[: self._used] = state["pieces"]
+
+    def _composed(self, slots: Ids, state: State) -> Floats:
+        """[side, slot, column]"""
+        rows = np.empty((2, len(slots), self.layout.stride), np.float32)
+        for side, matrix in zip(self.sides(state), rows, strict=True):
+            compose(self.layout, side, slots, matrix)
+        return rows
+
+    def _lay_out(self, ids: Ids, noise: Ids) -> tuple[Rows, tuple[Ids, Ids]]:
+        """Compose some tokens in this thread's scratch. Also returns the slots of the two matrices' rows."""
+        slots, places = np.unique(np.concatenate([ids, noise]), return_inverse=True)
+        only_noise = np.bincount(places[: len(ids)], minlength=len(slots)) == 0
+        order = np.argsort(only_noise, kind="stable")  # those need no input row, so they go last
+        rank = np.empty(len(slots), np.int32)
+        rank[order] = np.arange(len(slots))
+        slots, places = slots[order], rank[places]
+        wanted = slots[: len(slots) - only_noise.sum()], slots
+        matrices = self._room("inputs", len(slots)), self._room("outputs", len(slots))
+        for side, some, matrix in zip(self.sides(self.state()), wanted, matrices, strict=True):
+            compose(self.layout, side, some, matrix)
+        return Rows(*matrices, places[: len(ids)], places[len(ids) :]), wanted
+
+    def _room(self, name: str, rows: int) -> Floats:
+        rooms = self._scratch.__dict__
+        if len(rooms.get(name, ())) < max(rows, 1):
+            rooms[name] = reserve((2 * rows + 1, self.layout.stride), np.float32)
+        room: Floats = rooms[name][:rows]
+        return room

@@ -1,0 +1,44 @@
+"""Subwords: a token's input is its own row plus the mean of its character n-grams' rows."""
+
+import numpy as np
+
+from streamw2v.batch import Floats, Ids
+from streamw2v.config import ModelConfig
+from streamw2v.kernels.pieces import Side
+from streamw2v.kernels.rows import ENERGY
+from streamw2v.model.composed import ComposedWeights
+from streamw2v.model.parts import State, reserve
+from streamw2v.model.vocabulary import Vocabulary
+from streamw2v.model.weights import FIRST_ENERGY
+from streamw2v.vectors.subwords import WIDTH, ngrams_of
+
+_TELLING = 0.05  # a token with this share of an n-gram's training can be told from that n-gram's row
+
+
+class SubwordWeights(ComposedWeights):
+    def __init__(self, config: ModelConfig, vocabulary: Vocabulary) -> None:
+        super().__init__(config, vocabulary, WIDTH)
+        self.ngrams: Floats = reserve((config.shared_rows, self.layout.stride), np.float32)
+        self._no_pieces = np.empty((config.max_vocab_size, 0), np.int32)
+
+    def sides(self, state: State) -> tuple[Side, Side]:
+        ngrams = state["ngrams"]
+        return Side(state["inputs"], state["pieces"], ngrams), Side(state["outputs"], self._no_pieces, ngrams)
+
+    def start(self, slots: Ids) -> None:
+        self.pieces[slots] = ngrams_of(self._vocabulary.tokens(slots), len(self.ngrams))
+        super().start(slots)
+
+    def erase(self, slots: Ids) -> None:
+        pieces, trained = self.pieces[slots], self.inputs[slots, ENERGY, None] - FIRST_ENERGY
+        self.ngrams[pieces[(pieces >= 0) & (trained >= _TELLING * self.ngrams[pieces, ENERGY])]] = 0
+
+    def state(self) -> State:
+        return {**super().state(), "ngrams": self.ngrams}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.ngrams[:] = state["ngrams"]
+
+    def _matrices(self, state: State) -> tuple[Floats, ...]:
+        return *super()._matrices(state), state["ngrams"]
