@@ -28,7 +28,7 @@ from streamw2v.kernels.rows import (
 )
 
 _GROUP = 4  # windows that go through each stage together, so that one's latency hides behind another's work
-_AHEAD = 6  # windows between a row's prefetch and its use
+_AHEAD = 4  # windows past the current group whose rows are being fetched
 _EXTREME_SCORE = 16.0
 _LONGEST = 10.0
 _SETTLING = 0.03
@@ -90,9 +90,6 @@ def learn(
         while size < _GROUP and position <= last:
             while offsets[u(sequence + 1)] <= position:
                 sequence += 1
-            prefetch_row(layout, outputs, ids[u(min(position + _AHEAD, last))])
-            prefetch_row(layout, inputs, input_ids[u(min(position + _AHEAD + rule.window, last))])
-            prefetch_row(layout, outputs, noise[u(trained + size + _AHEAD + rule.negative * spacing)])
             reach = 1 + below(draw(seed, position), rule.window)
             first, end = (
                 max(offsets[u(sequence)], position - reach),
@@ -107,11 +104,16 @@ def learn(
             repeats = max(repeats, same)
             size += end - first > 1
             position += 1
+        coming = position + _AHEAD  # each stage prefetches one kind of row, since a burst of them stalls
         for done in range(0, rule.negative + 1, block_targets(layout)):
             for w in range(size):
                 _choose_targets(layout, group, u(w), noise, trained + w, spacing, done, rule.negative)
+                prefetch_row(
+                    layout, outputs, noise[u(trained + _GROUP + _AHEAD + w + rule.negative * spacing)]
+                )
                 _score(layout, group, u(w), inputs, outputs)
             for w in range(size):
+                prefetch_row(layout, outputs, ids[u(min(coming + w, last))])
                 error = _find_errors(layout, group, u(w), inputs, outputs, done == 0, rule.bias)
                 if done == 0:
                     centre = np.uint32(group.centres[u(w)])
@@ -120,6 +122,7 @@ def learn(
                         watch(inputs[centre], outputs[centre], error, group.counts[u(w)], origin + position)
             _find_steps(group.steps, rule, repeats)
             for w in range(size):
+                prefetch_row(layout, inputs, input_ids[u(min(coming + w + rule.window, last))])
                 _apply(layout, group, u(w), inputs, outputs)
         trained += size
 
