@@ -97,7 +97,11 @@ def load_config(path: Path | None, overrides: Iterable[str] = (), flags: Mapping
     for key, value in flags.items():
         if value is not None:
             tree = _merge(tree, _nest(key, value))
-    return validate(Config, tree)
+    config = validate(Config, tree)
+    if config.source and config.source.kafka and config.model_dir:  # each model reports to its own group
+        own_group = _nest("source.kafka.group", f"streamw2v-{config.model_dir.resolve().name}")
+        return validate(Config, _merge(own_group, tree))
+    return config
 
 
 def settings_from_keywords(keywords: Mapping[str, Any], *sections: str) -> Settings:
