@@ -13,6 +13,7 @@ from streamw2v.kernels.policy import Rows, plan, pull, recount, smooth
 from streamw2v.kernels.walks import NOBODY
 from streamw2v.model import StreamingModel
 from streamw2v.model.parts import State
+from streamw2v.model.trainer import Trainer
 
 # For each end of a changed edge, times the root of the share of that node's weight that changed:
 WALKS = 1.5
@@ -37,11 +38,14 @@ class UpdatePolicy:
 
     def __init__(self, model: StreamingModel, graph: DynamicGraph) -> None:
         self._model, self._graph = model, graph
-        self._replay = model.settings.model.replay
+        config = model.settings.model
+        gentle = config.model_copy(update={"alpha": config.alpha / 2, "min_alpha": config.min_alpha / 2})
+        self._refiner = Trainer(gentle, model.vocabulary, model.noise, model.weights)  # lets vectors settle
+        self._replay = config.replay
         extra = 0 if self._replay == "auto" else self._replay
         self._walks = WALKS * model.settings.graph.effort * (1 + extra)
         self._quiet = (QUIET + extra) / (1 + extra)
-        self._rows = Rows(model.weights.inputs, model.weights.outputs, model.settings.model.vector_size)
+        self._rows = Rows(model.weights.inputs, model.weights.outputs, config.vector_size)
         self._job_walks = max(_JOB_TOKENS // model.settings.graph.walk_length, 1)
         self._owed = 0  # walks of refinement
         self._work = 0  # events and walks since slots were last freed
@@ -67,7 +71,7 @@ class UpdatePolicy:
         middles = np.empty((int(2 * len(changes) * self._walks) + 2, 2), np.int32)
         seed = self._model.next_seed()
         size = plan(self._graph.adjacency, changes, self._walks, self._quiet, seed, middles)
-        self._train(middles[:size], measure=True)
+        self._train(middles[:size], self._model.trainer)
         if self._replay == "auto":
             self._owed = min(self._owed + _IDLE_WALKS * size, _IDLE_EPOCHS * self._epoch_walks)
 
@@ -113,22 +117,22 @@ class UpdatePolicy:
 
     def _wander(self, walks: int) -> None:
         nodes = np.random.default_rng(self._model.next_seed()).choice(self._graph.nodes, walks)
-        self._train(np.column_stack([nodes, np.full_like(nodes, NOBODY)]), measure=False)
+        self._train(np.column_stack([nodes, np.full_like(nodes, NOBODY)]), self._refiner)
 
-    def _train(self, middles: Ids, measure: bool) -> None:
-        trainer = self._model.trainer
+    def _train(self, middles: Ids, trainer: Trainer) -> None:
+        """All jobs go to the model's own threads, whichever `trainer` sets their step size."""
         size = min(max(-(-len(middles) // trainer.workers), _SMALLEST_JOB), self._job_walks)
         for start in range(0, len(middles), size):
             some, seed = middles[start : start + size], self._model.next_seed()
-            job = partial(self._job, some, seed, measure and not start)
+            job = partial(self._job, some, trainer, seed, measure=start == 0)
             if len(middles) > _SMALLEST_JOB:
-                trainer.submit(job)
+                self._model.trainer.submit(job)
             else:
                 job()
         self._work += len(middles)
         self._model.version += 1
 
-    def _job(self, middles: Ids, seed: int, measure: bool) -> None:
+    def _job(self, middles: Ids, trainer: Trainer, seed: int, measure: bool) -> None:
         model, graph = self._model, self._graph
         config, noise = model.settings.model, model.noise.table
         walks = graph.walks(middles, seed)
@@ -139,6 +143,6 @@ class UpdatePolicy:
             noise = noise[np.random.default_rng(seed).integers(len(noise) - wanted + 1) :][:wanted]
             noise = noise[graph.degrees(noise) > 0]
         if measure:
-            model.trainer.measure(walks, seed + 1, noise)
+            trainer.measure(walks, seed + 1, noise)
         smooth(graph.adjacency, middles, self._rows, SMOOTHING, seed + 2)
-        model.trainer.run(walks, config.sample * 2 * graph.edges, seed + 3, noise)
+        trainer.run(walks, config.sample * 2 * graph.edges, seed + 3, noise)
