@@ -4,6 +4,7 @@ import click
 
 from streamw2v.cli.maintenance import maintaining
 from streamw2v.cli.options import config_option, model_dir_argument, set_option
+from streamw2v.errors import InputError
 
 
 @click.command()
@@ -21,5 +22,13 @@ def forget(
     with maintaining(model_dir, config_file, overrides) as store:
         from streamw2v.daemon.erasure import erase
 
-        for token, held in erase(store, tokens).items():
-            click.echo(f"{token!r} {'is erased' if held else 'was not in the model'}, and will be kept out")
+        erasures = erase(store, tokens)
+    missed = []
+    for token, erasure in erasures.items():
+        if erasure.pieces and not erasure.held:
+            missed.append(f"{token!r} is learned as the tokens {' '.join(erasure.pieces)}")
+        else:
+            outcome = "is erased" if erasure.held else "was not in the model"
+            click.echo(f"{token!r} {outcome}, and will be kept out")
+    if missed:
+        raise InputError(f"{'; '.join(missed)}, which are still there: name those that must go")

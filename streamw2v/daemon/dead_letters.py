@@ -11,10 +11,16 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from streamw2v.batch import Batch, Reject
+import numpy as np
+
+from streamw2v.batch import Batch, Reject, Spans
+from streamw2v.kernels.vocabulary import digests
 from streamw2v.snapshots.disk import replace_file, sync
+
+if TYPE_CHECKING:
+    from streamw2v.model import StreamingModel
 
 log = logging.getLogger(__name__)
 
@@ -22,12 +28,16 @@ FILE_BYTES = 16 << 20
 RECORD_BYTES = 16 << 10
 _UNWRITTEN_LINES = 10_000
 _PRIVATE = 0o600  # they hold raw records
+_ERASED = {"record": None, "detail": "erased by `streamw2v forget`"}
+_WORDS = r"\w+", r"[^\s\ufffd]+", r'[^\s\ufffd",;]+', r'[^"]+'  # how each format would find its tokens
 
 
 class DeadLetters:
     """Entry `n` is a model's n-th reject, so a snapshot's total tells which entries it covers."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, model: "StreamingModel | None" = None) -> None:
+        """A record that names a token which `model` has forgotten is kept without its text."""
+        self._banned = model.vocabulary.state()["banned"] if model else ()
         self.path = folder / "rejected.jsonl"
         self.causes: Counter[str] = Counter()  # ahead of the model's own while batches are held back
         self._older = folder / "rejected.1.jsonl"
@@ -51,7 +61,7 @@ class DeadLetters:
                 log.warning("Rejected %s: %s. Such records go to %s", batch.locate(record), detail, self.path)
         first = self.causes.total() + 1
         self.causes.update(reject.cause for reject in rejects)
-        lines = [_line(_entry(n, batch, reject)) for n, reject in enumerate(rejects, first)]
+        lines = [_line(self._entry(n, batch, reject)) for n, reject in enumerate(rejects, first)]
         with self._lock:
             failing = bool(self._unwritten)
             self._unwritten += lines
@@ -80,8 +90,28 @@ class DeadLetters:
             for entry in entries:
                 text = f"{entry['record']} {entry['detail']}".replace("\0", "").lower()
                 if any(all(part in text for part in skeleton) for skeleton in skeletons):
-                    entry.update(record=None, detail="erased by `streamw2v forget`")
+                    entry.update(_ERASED)
             replace_file(path, b"".join(map(_line, entries)), _PRIVATE)
+
+    def _entry(self, n: int, batch: Batch, reject: Reject) -> dict[str, Any]:
+        record = batch.records.at(reject.record)
+        entry = {
+            "n": n,
+            "time": int(time.time()),
+            "position": batch.locate(reject.record),
+            "cause": reject.cause,
+            "detail": reject.detail,
+            "record": record[:RECORD_BYTES].decode(errors="backslashreplace"),
+            "truncated": len(record) > RECORD_BYTES,
+        }
+        return entry | _ERASED if len(self._banned) and self._names_banned(record[:RECORD_BYTES]) else entry
+
+    def _names_banned(self, record: bytes) -> bool:
+        text = record.decode(errors="replace")
+        words = {word for pattern in _WORDS for word in re.findall(pattern, f"{text} {text.lower()}")}
+        found = np.empty(len(words), np.uint64)
+        digests(Spans.of([word.encode() for word in words]), found)
+        return bool(np.isin(found, self._banned).any())
 
     def _write(self) -> None:
         while lines := self._unwritten:
@@ -113,19 +143,6 @@ def _cut(path: Path, last: int) -> None:
             break
         end = start
     os.truncate(path, end)
-
-
-def _entry(n: int, batch: Batch, reject: Reject) -> dict[str, Any]:
-    record = batch.records.at(reject.record)
-    return {
-        "n": n,
-        "time": int(time.time()),
-        "position": batch.locate(reject.record),
-        "cause": reject.cause,
-        "detail": reject.detail,
-        "record": record[:RECORD_BYTES].decode(errors="backslashreplace"),
-        "truncated": len(record) > RECORD_BYTES,
-    }
 
 
 def _line(entry: dict[str, Any]) -> bytes:

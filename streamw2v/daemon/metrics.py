@@ -91,7 +91,7 @@ def _family(
     family = kind(f"streamw2v_{name}", meaning, labels=[label] if label else [])
     if isinstance(value, Mapping):
         for key, number in sorted(value.items()):
-            family.add_metric([key], number)
+            family.add_metric([key.encode(errors="backslashreplace").decode()], number)  # any file's name
     elif value is not None:
         family.add_metric([], value)
     return family

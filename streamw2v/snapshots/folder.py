@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 POINTER = "current.json"
 SNAPSHOT_NAME = re.compile(r"snapshot-(\d{6,})")
+_NONE_LEFT = "No sound snapshot is left: put a backup in an empty folder"
 
 
 class Pointer(NamedTuple):
@@ -43,13 +44,17 @@ def read_pointer(folder: Path) -> Pointer:
         pointer = Pointer(**json.loads((folder / POINTER).read_bytes()))
         if pointer.current in pointer.kept and all(type(number) is int for number in pointer.kept):
             return pointer
-    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
+    except (FileNotFoundError, NotADirectoryError):
+        if not numbers_on_disk(folder):
+            return Pointer(0, [])
+    except (ValueError, TypeError):
         pass
     # Only complete snapshots bear their final name, so the newest is safe to use.
     numbers = numbers_on_disk(folder)
-    if numbers:
-        log.warning("%s is missing or damaged, so the newest snapshot counts as current", folder / POINTER)
-    return Pointer(max(numbers, default=0), numbers)
+    if not numbers:
+        raise SnapshotError(f"{folder / POINTER} is damaged. {_NONE_LEFT}")
+    log.warning("%s is missing or damaged, so the newest snapshot counts as current", folder / POINTER)
+    return Pointer(numbers[-1], numbers)
 
 
 def kept_snapshots(folder: Path) -> list[Path]:
@@ -92,4 +97,4 @@ def open_snapshot(folder: str | os.PathLike[str], *, verify: bool | Collection[s
             for fault in faults:
                 log.error("%s. Using the older snapshot %d instead", fault, number)
             return snapshot
-    raise SnapshotError(f"{'; '.join(faults)}. No sound snapshot is left: restore {folder} from a backup")
+    raise SnapshotError(f"{'; '.join(faults)}. {_NONE_LEFT}")

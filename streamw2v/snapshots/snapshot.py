@@ -1,12 +1,13 @@
 """One snapshot, and the folder of files that holds it."""
 
+import errno
 import json
-import mmap
 import time
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,11 @@ from streamw2v.snapshots.disk import sync, write_array, write_file
 FORMAT = 1
 MANIFEST = "manifest.json"
 META = "meta.json"
-PUBLISHED = ("vectors", "tokens", "token_offsets", "counts")
+PUBLISHED = (  # what queries read
+    *("vectors", "tokens", "token_offsets", "counts"),
+    "weights.ngrams",  # only with subwords
+    *("slots", "senses.holders", "senses.weights", "senses.centroids", "senses.vectors", "senses.mean"),
+)
 
 
 class CorruptSnapshotError(SnapshotError):
@@ -82,8 +87,14 @@ def read_snapshot(path: Path, *, verify: bool | Collection[str]) -> Snapshot:
         return Snapshot(meta, arrays, manifest["number"], path, manifest["created"])
     except FileNotFoundError as error:
         raise CorruptSnapshotError(f"{path} is corrupt: {Path(error.filename).name} is missing") from error
+    except OSError as error:
+        if error.errno != errno.EIO:  # a lack of rights or of memory says nothing about the snapshot
+            raise
+        raise CorruptSnapshotError(f"{path} is corrupt: the disk cannot read it") from error
     except (KeyError, TypeError, json.JSONDecodeError, UnicodeDecodeError) as error:
         raise CorruptSnapshotError(f"{path} is corrupt: {MANIFEST} cannot be parsed") from error
+    except (SyntaxError, TokenError) as error:  # from NumPy, for an array that is not verified
+        raise CorruptSnapshotError(f"{path} is corrupt: an array's header cannot be parsed") from error
     except ValueError as error:
         raise CorruptSnapshotError(f"{path} is corrupt: {error}") from error
 
@@ -93,5 +104,9 @@ def to_json(value: Any) -> bytes:
 
 
 def _checksum(path: Path) -> int:
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return crc32c(content)
+    """It reads the file, since a bad sector under a memory map would kill the process."""
+    crc = 0
+    with path.open("rb", buffering=0) as file:
+        while chunk := file.read(1 << 17):
+            crc = crc32c(chunk, crc)
+    return crc

@@ -57,6 +57,7 @@ class Store:
             raise SnapshotError(
                 f"another process is writing to {self.folder}: stop it first, or use another model folder"
             ) from None
+        self._locked = (self.folder / _LOCK).stat()
         self.pointer = read_pointer(self.folder)
         self._sweep()
         return self
@@ -89,7 +90,10 @@ class Store:
         if number not in self.pointer.kept:
             kept = ", ".join(map(str, self.pointer.kept))
             raise SnapshotError(f"{self.folder} keeps no snapshot {number}: choose one of {kept}")
-        read_snapshot(self.path(number), verify=True)
+        try:
+            read_snapshot(self.path(number), verify=True)
+        except CorruptSnapshotError as error:
+            raise SnapshotError(f"{error}. Give --to one that `streamw2v verify` finds sound") from error
         with self._transaction():
             self._publish(self.pointer._replace(current=number))
 
@@ -109,6 +113,9 @@ class Store:
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
+        lock = self.folder / _LOCK
+        if not (lock.exists() and os.path.samestat(lock.stat(), self._locked)):  # another may own it now
+            raise SnapshotError(f"{self.folder} or its lock was moved or deleted: put it back, or restart")
         try:
             yield
         except OSError as error:

@@ -13,6 +13,7 @@ import time
 from types import SimpleNamespace
 
 import pytest
+from prometheus_client import generate_latest
 
 from streamw2v import load_vectors
 from streamw2v.config import load_config
@@ -23,6 +24,7 @@ from streamw2v.daemon.metrics import Metrics
 from streamw2v.daemon.models import open_model
 from streamw2v.errors import ConfigError, DivergedError, Streamw2vError
 from streamw2v.snapshots import Store, has_snapshot, open_snapshot
+from streamw2v.sources.base import SourceStatus
 from tests.daemon.harness import command, daemon, meta, train
 from tests.support import COMMAND, cli, topic_purity, topical, wait_until, write_lines
 
@@ -49,6 +51,12 @@ def test_epochs_train_again_and_count_nothing_again(tmp_path):
     )
 
 
+def test_epochs_that_are_not_done_are_owned_up_to(tmp_path):
+    corpus = write_lines(tmp_path / "corpus", topical(60))
+    assert "did nothing" not in train(tmp_path / "model", corpus, "--epochs=2").stderr
+    assert "--epochs did nothing" in train(tmp_path / "model", corpus, "--epochs=2").stderr
+
+
 def test_a_new_setting_is_saved_even_with_nothing_new_to_read(tmp_path):
     (tmp_path / "text").write_text("common common rare\n")
     train(tmp_path / "model", tmp_path / "text")
@@ -65,6 +73,13 @@ def test_health_and_readiness_follow_the_loop(tmp_path):
     loop.heartbeat -= 301
     stop.requested = True
     assert "has not turned" in metrics.health() and metrics.readiness() == "stopping"
+
+
+def test_metrics_survive_a_file_name_that_is_not_utf8(tmp_path):
+    with Store(tmp_path) as store:
+        loop = Loop(load_config(None), store, SimpleNamespace(requested=False))
+    loop.learner = SimpleNamespace(status=lambda: SourceStatus(lag={os.fsdecode(b"caf\xe9.log"): 5}))
+    assert b'.log"} 5' in generate_latest(Metrics(loop).registry)
 
 
 def test_an_empty_input_makes_an_empty_model(tmp_path):

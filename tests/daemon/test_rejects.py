@@ -106,6 +106,23 @@ def test_a_good_record_ends_a_burst_on_a_quiet_stream():
     assert screen.admit(decoded("ttt"))
 
 
+@pytest.mark.parametrize("size", [1, 7, 100])
+def test_stray_good_records_do_not_carry_a_slow_stream_past_a_wrong_setting(size, caplog):
+    screen, pattern, passed = Screen(5000, finite=False), "." * 100 + ("x" * 99 + ".") * 100, 0
+    with pytest.raises(InputError, match="invalid_json"):
+        for at in range(0, len(pattern), size):
+            released = screen.admit(decoded(pattern[at : at + size])) + screen.caught_up()
+            passed += sum(batch.batch.records.size for batch in released)
+    assert passed <= 310 and 1 <= caplog.text.count("Learning waits") <= 2
+
+
+def test_a_few_good_records_in_a_row_end_a_burst_that_had_strays():
+    screen = Screen(20_000, finite=False)
+    assert not screen.admit(decoded("x" * 3000 + "." + "x" * 3000))
+    released = [len(screen.admit(decoded(".")) + screen.caught_up()) for _ in range(6)]
+    assert released == [0, 0, 0, 0, 6, 1]
+
+
 def test_held_batches_are_bounded_in_bytes_too():
     screen = Screen(1000, finite=False)
     large = replace(decoded("x"), batch=Batch(Spans.of([bytes(10 << 20)]), str))

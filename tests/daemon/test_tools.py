@@ -3,7 +3,7 @@ import json
 import pytest
 
 from streamw2v import load_vectors
-from streamw2v.errors import ConfigError, SnapshotError
+from streamw2v.errors import ConfigError, InputError, SnapshotError
 from streamw2v.snapshots.folder import kept_snapshots
 from tests.daemon.harness import command, dead_letters, meta, train
 from tests.support import cli
@@ -33,6 +33,8 @@ def test_a_corrupt_snapshot_is_found_passed_over_loudly_and_replaced(model, tmp_
     shown = command("info", model, "--json")
     assert json.loads(shown.stdout)["snapshot"] == 2 and "corrupt" in shown.stderr
     assert "day2" not in load_vectors(model)
+    with pytest.raises(SnapshotError, match=r"corrupt.* Give --to"):
+        command("rollback", model, "--to=3")
     assert "corrupt" in train(model, tmp_path / "log").stderr
     assert meta(model)["records"] == 30 and len(dead_letters(model)) == 6
     assert command("verify", model).exit_code == 0
@@ -64,6 +66,13 @@ def test_forget_leaves_no_trace_and_survives_rollback(model, tmp_path):
     command("rollback", model)
     train(model, tmp_path / "log")
     assert "day2" in load_vectors(model) and "zebedee" not in load_vectors(model)
+    assert [entry["record"] for entry in dead_letters(model)] == [None, "Bob \\xff"] * 3
+
+
+def test_forget_does_not_claim_to_erase_what_was_learned_in_pieces(model):
+    with pytest.raises(InputError, match="the tokens alice zebedee, which are still there"):
+        command("forget", model, "Alice@Zebedee")
+    assert command("forget", model, "Alice@Zebedee", "zebedee").exit_code == 0
 
 
 def test_forget_says_when_it_cannot_reach_the_mirror(model):
@@ -75,6 +84,13 @@ def test_a_mistyped_folder_is_not_created(tmp_path, arguments):
     with pytest.raises(SnapshotError, match="does not exist"):
         command(arguments[0], tmp_path / "typo", *arguments[1:])
     assert not (tmp_path / "typo").exists()
+
+
+@pytest.mark.parametrize("arguments", [["info"], ["verify"], ["rollback"], ["forget", "x"]])
+def test_a_folder_with_nothing_but_a_damaged_pointer_is_no_model(tmp_path, arguments):
+    (tmp_path / "current.json").touch()
+    with pytest.raises(SnapshotError, match=r"damaged\. No sound snapshot"):
+        command(arguments[0], tmp_path, *arguments[1:])
 
 
 def test_slips_on_the_command_line_are_named(tmp_path):

@@ -1,8 +1,10 @@
 import errno
 import json
 import os
+import shutil
 import threading
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -108,6 +110,29 @@ def test_no_flipped_bit_changes_what_is_read(tmp_path):
             flip(path, index)
 
 
+def test_an_unverified_array_with_a_broken_header_is_corrupt_too(tmp_path):
+    write(tmp_path, 1, 2)
+    for index in range(128):
+        flip(tmp_path / "snapshot-000002/state.npy", index)
+        assert current(tmp_path, PUBLISHED) in (1, 2)
+        flip(tmp_path / "snapshot-000002/state.npy", index)
+
+
+def test_a_bad_sector_is_corruption_and_a_lack_of_rights_is_not(tmp_path, monkeypatch):
+    def failing(path, *arguments, **keywords):
+        if path == tmp_path / "snapshot-000002/state.npy":
+            raise OSError(code, os.strerror(code))
+        return real(path, *arguments, **keywords)
+
+    write(tmp_path, 1, 2)
+    real, code = Path.open, errno.EIO
+    monkeypatch.setattr(Path, "open", failing)
+    assert current(tmp_path) == 1
+    code = errno.EACCES
+    with pytest.raises(PermissionError):
+        current(tmp_path)
+
+
 def test_a_reader_can_check_the_published_arrays_alone(tmp_path):
     write(tmp_path, 1, 2)
     flip(tmp_path / "snapshot-000002/state.npy")
@@ -157,9 +182,24 @@ def test_vectors_that_are_not_finite_are_never_published(tmp_path, value):
 
 
 def test_one_writer(tmp_path):
-    with Store(tmp_path), pytest.raises(SnapshotError, match="another process is writing"):
-        write(tmp_path, 1)
-    write(tmp_path, 1)
+    with Store(tmp_path) as first:
+        with pytest.raises(SnapshotError, match="another process is writing"):
+            write(tmp_path, 1)
+        first.write(sample(1))
+    write(tmp_path, 2)
+
+
+def test_a_writer_leaves_alone_a_folder_that_has_replaced_its_own(tmp_path):
+    model = tmp_path / "model"
+    with Store(model, keep=1) as first:
+        model.rename(tmp_path / "aside")
+        write(model, 7)
+        with pytest.raises(SnapshotError, match="moved or deleted"):
+            first.write(sample(1))
+        assert current(model) == 7
+        shutil.rmtree(model)
+        (tmp_path / "aside").rename(model)
+        first.write(sample(1))
 
 
 def test_rollback_can_be_undone_until_the_next_write_and_reuses_no_number(tmp_path):
