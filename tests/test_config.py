@@ -72,6 +72,8 @@ def test_a_mistake_is_named(tmp_path, content, message):
 def test_keywords_go_through_the_same_schema():
     with pytest.raises(ConfigError, match="did you mean vector_size"):
         StreamingWord2Vec(vectorsize=10)
+    with pytest.raises(ConfigError, match="always skip-gram"):
+        StreamingWord2Vec(sg=1)
     with pytest.raises(ConfigError, match="negative"):
         StreamingWord2Vec(negative=0)
 

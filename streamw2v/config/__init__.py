@@ -27,6 +27,11 @@ from streamw2v.errors import ConfigError
 
 Kind = Literal["words", "graph", "sessions"]
 
+_GENSIM_ONLY = {
+    **dict.fromkeys(["sg", "hs", "cbow_mean"], "this is always skip-gram with negative sampling"),
+    **dict.fromkeys(["sentences", "corpus_file", "epochs"], "give records and epochs to `update`"),
+}
+
 
 class SourceConfig(Section):
     kafka: KafkaConfig | None = None
@@ -58,9 +63,9 @@ class Settings(Section):
         )
 
     def stored(self) -> dict[str, Any]:
-        """All values as JSON, but for the thread count, which belongs to the machine."""
+        """All values as JSON, but for those that belong to the machine or to the files at hand."""
         return self.model_dump(
-            mode="json", include=set(Settings.model_fields), exclude={"model": {"workers"}}
+            mode="json", include=set(Settings.model_fields), exclude={"model": {"workers"}, "input": {"encoding"}}
         )
 
     def resolved(self, stored: Mapping[str, Any] | None = None) -> "Settings":
@@ -114,6 +119,8 @@ def settings_from_keywords(keywords: Mapping[str, Any], *sections: str) -> Setti
     }
     tree: dict[str, Any] = {}
     for name, value in keywords.items():
+        if name in _GENSIM_ONLY:
+            raise ConfigError(f"remove {name}: {_GENSIM_ONLY[name]}")
         if name not in known:
             raise ConfigError(_unknown(name, known))
         tree = _merge(tree, _nest(known[name], value))

@@ -88,6 +88,7 @@ class Vocabulary:
         return {
             "slots": self.slots[: self.used],
             "text": text,
+            "room": len(self._table.text),
             "free": self._free,
             "banned": self._table.banned,
         }
@@ -101,7 +102,9 @@ class Vocabulary:
             )
         self.slots[: self.used] = state["slots"]
         self._free, self._text_used = np.array(state["free"]), len(state["text"])
-        self._table = self._table._replace(text=np.array(state["text"]), banned=np.array(state["banned"]))
+        text = np.zeros(state["room"], np.uint8)
+        text[: self._text_used] = state["text"]
+        self._table = self._table._replace(text=text, banned=np.array(state["banned"]))
         self._relink()
 
     def _open_slots(self) -> None:
