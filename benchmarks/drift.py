@@ -1,0 +1,42 @@
+"""How soon words follow a new meaning, in a young model and in an old one.
+
+python -m benchmarks.drift CORPUS
+
+The corpus is streamed in random order, over and over. Then some words trade places in pairs, and each counts as
+having followed once its vector is nearer to its partner's old vector than to its own.
+"""
+
+import random
+import sys
+from itertools import cycle, islice
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import report
+from streamw2v import StreamingWord2Vec
+
+PAIRS = "music/water church/army film/species island/president language/football engine/court blood/railway"
+PAIRS += " computer/painting coffee/planet bank/horse opera/city war/village guitar/river"
+PARTNER = {a: b for pair in PAIRS.split() for a, b in (pair.split("/"), pair.split("/")[::-1])}
+MOST_TOKENS = 20e6
+
+lines = Path(sys.argv[1]).read_text(encoding="utf-8").splitlines()
+random.Random(0).shuffle(lines)
+needed = {}
+for age in (1e6, 1e8):
+    model, stream = StreamingWord2Vec(format="tokens"), cycle(lines)
+    while model.tokens < age:
+        model.update(islice(stream, 2000))
+    start, old = model.tokens, {word: model.wv.get_vector(word, norm=True) for word in PARTNER}
+    followed = {}
+    while len(followed) < len(PARTNER) and model.tokens - start < MOST_TOKENS:
+        model.update([PARTNER.get(word, word) for word in line.split()] for line in islice(stream, 200))
+        for word, partner in PARTNER.items():
+            if model.wv[word] @ (old[partner] - old[word]) > 0:
+                followed.setdefault(word, model.tokens - start)
+    needed[age] = np.array([followed.get(word, np.inf) for word in PARTNER])
+    report(f"after {age:,.0f} tokens", median_tokens_to_follow=float(np.median(needed[age])))
+ratios = needed[1e8] / needed[1e6]
+slow = {word: round(float(ratio), 1) for word, ratio in zip(PARTNER, ratios, strict=True) if ratio > 3}
+report(f"old over young, {len(PARTNER)} words", median=float(np.median(ratios)), over_three=slow)
