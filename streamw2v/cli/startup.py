@@ -32,9 +32,11 @@ def open_loop(config: Config, paths: Sequence[str], stop: Stop) -> Iterator["Loo
             )
     with Store(config.model_dir.expanduser(), config.snapshot.keep) as store:
         gc.disable()  # numba makes many objects and no garbage
-        from streamw2v.daemon.loop import Loop
+        from streamw2v.daemon.loop import Loop, local_learner
 
         gc.freeze()
         gc.enable()
-        yield Loop(config, store, stop)
+        if config.cluster.workers:
+            from streamw2v.distributed.launch import cluster_learner
+        yield Loop(config, store, stop, cluster_learner if config.cluster.workers else local_learner)
     gc.freeze()  # spares the interpreter a last collection

@@ -1,7 +1,7 @@
 """The part of the loop that reads and learns."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from streamw2v.batch import Decoded, Positions
@@ -30,13 +30,17 @@ class Learner(Protocol):
     def step(self, *, spare_work: bool) -> None:
         """Learn what has arrived, or else wait a moment or do some spare work."""
 
+    def epoch(self) -> Iterator[float]:
+        """Make a further pass over what the model has remembered, and yield the share that is done."""
+
+    def finish(self) -> None:
+        """Learn what has been read already, and read no more."""
+
     def status(self) -> SourceStatus:
         """Any thread may ask."""
 
     def commit(self, positions: Positions) -> None:
         """Tell the source that a snapshot holds `positions`. Any thread may."""
-
-    def close(self) -> None: ...
 
 
 class LocalLearner:
@@ -49,9 +53,7 @@ class LocalLearner:
         self.intact = True
         self._model = model
         self._dead_letters = dead_letters
-        self._screen = Screen(
-            config.rejects.stop_after, finite=bool(source.files and not source.files.follow)
-        )
+        self._screen = screen_for(source, config)
         self._source = open_source(source, model.settings.input, model.positions)
         self._last_batch = time.monotonic()
         self._may_have_spare_work = True
@@ -66,6 +68,12 @@ class LocalLearner:
         if spare_work and not self._backlog():
             self._may_have_spare_work = self._model.idle()
             self._model.finish()  # or slices would queue up in front of new input
+
+    def epoch(self) -> Iterator[float]:
+        return self._model.epoch()
+
+    def finish(self) -> None:
+        self._model.finish()
 
     def status(self) -> SourceStatus:
         return self._source.status()
@@ -101,8 +109,13 @@ class LocalLearner:
             self._dead_letters.add(decoded.batch, [reject for reject in rejects if reject not in known])
 
     def _backlog(self) -> bool:
-        if self.exhausted:
-            return False
-        status = self._source.status()
-        recent = time.monotonic() - self._last_batch < _LULL
-        return status.progress is not None or (recent and any(status.lag.values()))
+        return not self.exhausted and has_backlog(self._source.status(), self._last_batch)
+
+
+def screen_for(source: SourceConfig, config: Config) -> Screen:
+    return Screen(config.rejects.stop_after, finite=bool(source.files and not source.files.follow))
+
+
+def has_backlog(status: SourceStatus, last_batch: float) -> bool:
+    recent = time.monotonic() - last_batch < _LULL
+    return status.progress is not None or (recent and any(status.lag.values()))

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from streamw2v.config import Config, FilesConfig, SourceConfig
@@ -23,15 +23,23 @@ log = logging.getLogger(__name__)
 
 Progress = Callable[[int, float | None], None]
 """Told the epoch, from 1, and the share of it that is done, if that is known."""
+OpenLearner = Callable[[SourceConfig, "Loop"], AbstractContextManager[Learner]]
+
+
+def local_learner(source: SourceConfig, loop: "Loop") -> AbstractContextManager[Learner]:
+    return closing(LocalLearner(source, loop.config, loop.model, loop.dead_letters))
 
 
 class Loop:
     """A model that learns from a source and is saved to a store. `train` or `run` it once."""
 
-    def __init__(self, config: Config, store: Store, stop: Stop) -> None:
+    def __init__(
+        self, config: Config, store: Store, stop: Stop, open_learner: OpenLearner = local_learner
+    ) -> None:
         snapshot = store.resume()
         self.config = config
         self.model = open_model(snapshot, config)
+        self.model.split("")  # a tokenizer that is missing, or that only the snapshot names, stops the start
         self.dead_letters = DeadLetters(store.folder)
         self.dead_letters.rewind(self.model.rejected)
         self.snapshotter = Snapshotter(store, snapshot, self.model, self.dead_letters, config.snapshot.every)
@@ -41,6 +49,7 @@ class Loop:
         self.heartbeat = time.monotonic()
         self.stop = stop
         self._store = store
+        self._open_learner = open_learner
 
     def train(self, paths: list[str], epochs: int, progress: Progress) -> None:
         """Read the input to its end, then go over it again for each further epoch."""
@@ -52,7 +61,7 @@ class Loop:
                 read, size = learner.status().progress or (0, 0)
                 progress(1, read / size if size else None)
             for epoch in range(2, epochs + 1):
-                for share in self.model.epoch() if self._go_on() else ():
+                for share in learner.epoch() if self._go_on() else ():
                     progress(epoch, share)
                     if not self._go_on():
                         break
@@ -85,24 +94,27 @@ class Loop:
     def _learning(self, source: SourceConfig) -> Iterator[Learner]:
         """Open the source and those who follow snapshots. On the way out, save whatever is sound."""
         with ExitStack() as stack:
-            self.learner = learner = LocalLearner(source, self.config, self.model, self.dead_letters)
-            stack.callback(learner.close)
+            self.learner = learner = stack.enter_context(self._open_learner(source, self))
             self.snapshotter.listeners.append(lambda snapshot: learner.commit(snapshot.meta["positions"]))
             self._start_followers(stack)
             stack.callback(self.snapshotter.wait)
             try:
                 yield learner
+                if self.stop.requested:
+                    log.info("Stopping. Another Ctrl-C would quit without saving")
+                learner.finish()
             except DivergedError:
                 raise
             except (Streamw2vError, OSError):
                 try:
                     if learner.intact:
+                        with suppress(Streamw2vError):
+                            learner.finish()
+                    if learner.intact:
                         self.snapshotter.save(input_complete=False)
                 except SnapshotError as error:  # the first error is the one to end on
                     log.error("%s", error)
                 raise
-            if self.stop.requested:
-                log.info("Stopping. Another Ctrl-C would quit without saving")
             self.snapshotter.save(input_complete=learner.exhausted)
 
     def _start_followers(self, stack: ExitStack) -> None:

@@ -1,0 +1,1 @@
+"""One model, trained by many Ray actors."""

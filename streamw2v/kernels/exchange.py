@@ -1,0 +1,109 @@
+"""Rows on their way between a cluster's driver and its workers.
+
+Vectors travel as bfloat16, the upper half of a float32. Only changes come back, so the model keeps its precision.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy import uint64 as u
+from numpy.typing import NDArray
+
+from streamw2v.batch import Floats, Ids
+from streamw2v.kernels.jit import helper, kernel
+from streamw2v.kernels.memory import prefetch
+from streamw2v.kernels.rows import ENERGY, STATISTICS, WINDOWS
+from streamw2v.kernels.sgns import Rule, step_size
+
+Halves = NDArray[np.uint16]
+
+_AHEAD = 4
+
+
+class Packed(NamedTuple):
+    vectors: Halves
+    statistics: Floats  # [rows, STATISTICS]
+
+
+class Changes(NamedTuple):
+    vectors: Halves  # after less before
+    before: Floats  # statistics
+    after: Floats
+
+
+@kernel
+def pack(rows: Floats, slots: Ids, out: Packed) -> None:
+    for i in range(slots.size):
+        _look_ahead(rows, slots, i)
+        row, vector = rows[slots[i]], out.vectors[i]
+        for column in range(vector.size):
+            vector[u(column)] = _narrow(row[u(column)])
+        for statistic in range(-STATISTICS, 0):
+            out.statistics[i, statistic] = row[statistic]
+
+
+@kernel
+def unpack(packed: Packed, rows: Floats, slots: Ids) -> None:
+    for i in range(slots.size):
+        row, vector = rows[slots[i]], packed.vectors[i]
+        for column in range(vector.size):
+            row[u(column)] = _widen(vector[u(column)])
+        for statistic in range(-STATISTICS, 0):
+            row[statistic] = packed.statistics[i, statistic]
+
+
+@kernel
+def subtract(rows: Floats, slots: Ids, before: Packed, out: Changes) -> None:
+    """Write how some rows differ from `before` into the same rows of `out`."""
+    for i in range(slots.size):
+        row, vector, change = rows[slots[i]], before.vectors[i], out.vectors[slots[i]]
+        for column in range(vector.size):
+            change[u(column)] = _narrow(row[u(column)] - _widen(vector[u(column)]))
+        for statistic in range(-STATISTICS, 0):
+            out.before[slots[i], statistic] = before.statistics[i, statistic]
+            out.after[slots[i], statistic] = row[statistic]
+
+
+@kernel
+def merge(changes: Changes, rows: Floats, slots: Ids, rule: Rule, curvature: float) -> None:
+    """Add a worker's changes to the shared rows, skipping negative slots."""
+    for i in range(slots.size):
+        _look_ahead(rows, slots, i)
+        if slots[i] >= 0:
+            row, change, before, after = (
+                rows[slots[i]],
+                changes.vectors[i],
+                changes.before[i],
+                changes.after[i],
+            )
+            mine, theirs = abs(after[ENERGY] - before[ENERGY]), abs(row[ENERGY] - before[ENERGY])
+            settled = 1 - math.exp(-curvature * step_size(after[ENERGY], rule) * mine)
+            share = np.float32(1 / (1 + settled * theirs / mine) if mine else 1)
+            if curvature < 0:
+                share = np.float32(-curvature)
+            for column in range(change.size):
+                row[u(column)] += share * _widen(change[u(column)])
+            for statistic in range(-STATISTICS, 0):
+                step = after[statistic] - before[statistic]
+                if statistic >= WINDOWS and step >= 0:
+                    row[statistic] += step
+                elif step:
+                    row[statistic] = after[statistic]
+
+
+@helper
+def _look_ahead(rows: Floats, slots: Ids, i: int) -> None:
+    start = slots[min(i + _AHEAD, slots.size - 1)] * rows.shape[1]
+    for column in range(0, rows.shape[1], 16):
+        prefetch(rows, start + column)
+
+
+@helper
+def _narrow(value: np.float32) -> np.uint16:
+    return np.uint16(np.uint32(np.float32(value).view(np.uint32) + 0x8000) >> 16)
+
+
+@helper
+def _widen(half: np.uint16) -> np.float32:
+    return np.uint32(np.uint32(half) << 16).view(np.float32)
