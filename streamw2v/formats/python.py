@@ -4,12 +4,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 
 from streamw2v.errors import InputError
 from streamw2v.kernels.verdicts import VERBATIM
 from streamw2v.sources.base import BATCH_BYTES
 
 Record = str | Iterable[str | int]
+
+_INTEGERS_ONLY = bytes(byte if byte in b"-0123456789" else 0 if byte in b"," else 0xFF for byte in range(256))
 
 
 class Piece(NamedTuple):
@@ -66,12 +69,21 @@ def _join(record: Any) -> bytes:
     try:
         joined = "\0".join(record)
     except TypeError:
-        if set(map(type, record)) == {int}:
-            return b"%d\0" * len(record) % tuple(record)  # far quicker than `str` on each
+        if ids := _join_integers(record):
+            return ids
         joined = "\0".join(map(_token, record))
     if joined.count("\0") >= len(record) > 0:
         raise ValueError("a token holds a NUL character: remove it")
     return joined.encode()
+
+
+def _join_integers(record: list[Any]) -> bytes | None:
+    """Far quicker than `str` on each. JSON writes nothing but an integer with digits and a sign alone."""
+    try:
+        joined = orjson.dumps(record, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].translate(_INTEGERS_ONLY)
+    except TypeError:
+        return None
+    return joined if joined.isascii() else None
 
 
 def _token(token: Any) -> str:

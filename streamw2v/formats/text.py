@@ -1,5 +1,7 @@
 """The formats whose records are sequences of tokens: text, tokens, jsonl and csv."""
 
+import logging
+import warnings
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -8,16 +10,19 @@ from streamw2v.batch import MAX_TOKEN_BYTES, Batch, Reject, Tokens, offsets_of
 from streamw2v.config import InputConfig
 from streamw2v.errors import InputError
 from streamw2v.formats.python import Piece, Record, pieces
-from streamw2v.formats.text_field import csv_field, json_field
+from streamw2v.formats.text_field import csv_field, json_field, json_field_of_objects, json_objects
 from streamw2v.formats.texts import Texts
 from streamw2v.formats.tokenizer import Tokenizer, is_utf8
 from streamw2v.kernels import verdicts
-from streamw2v.kernels.verdicts import BLANK, FAULTS, GOOD, INVALID_UTF8, TEXT, TOKENS, mark_blank
+from streamw2v.kernels.verdicts import BLANK, FAULTS, GOOD, INVALID_UTF8, TEXT, TOKENS, VERBATIM, mark_blank
+
+log = logging.getLogger(__name__)
 
 _FAULTS = {
     verdicts.INVALID_UTF8: (
         "invalid_utf8",
-        "not valid {encoding} text: set input.encoding to the right one, such as utf-16 or windows-1252",
+        "not valid {encoding} text, or it has a NUL or half a surrogate pair: check input.encoding, which "
+        "may be utf-16 or windows-1252",
     ),
     verdicts.UNSEGMENTED: (
         "unsegmented",
@@ -25,6 +30,10 @@ _FAULTS = {
         "splits them",
     ),
     verdicts.INVALID_JSON: ("invalid_json", "not valid JSON: give one object a line, or set input.format"),
+    verdicts.RAW_JSON: (
+        "raw_json",
+        "a JSON object in raw text: set input.format to jsonl with an input.field, or to text to take it as it is",
+    ),
     verdicts.INVALID_CSV: ("invalid_csv", "more cells than columns: quote cells that hold the delimiter"),
     verdicts.MISSING_FIELD: ("missing_field", "no value for {field}: check input.field"),
     verdicts.WRONG_TYPE: (
@@ -40,38 +49,53 @@ _OVERSIZED = (
     "oversized_token",
     f"a token is over {MAX_TOKEN_BYTES} bytes: check input.format and input.tokenizer",
 )
+_ONE_TOKEN_EACH = "each string is a record, and records of one token teach nothing: give [tokens], not tokens"
 
 
 class TextDecoder:
     """Turns records into tokens. It keeps nothing between calls, so any thread may use it."""
 
-    def __init__(self, input: InputConfig) -> None:
-        self._input = input
+    def __init__(self, input: InputConfig, given: InputConfig | None = None) -> None:
+        """`given` is what the user has named this time, if the rest of `input` comes from a snapshot."""
+        self._input, self._given = input, given or input
         self._rule = TOKENS if input.format == "tokens" else TEXT
-        self._custom = Tokenizer(input.tokenizer) if input.tokenizer else None
+        trusted = bool(self._given.tokenizer)
+        self._custom = Tokenizer(input.tokenizer, trusted) if input.tokenizer else None
         self.tokenizer = input.tokenizer or ("tokens" if self._rule == TOKENS else "text")
 
     def decode(self, batch: Batch) -> Tokens:
         size = batch.records.size
         texts = Texts(batch.records, np.full(size, self._rule, np.uint8), np.empty(size, np.uint8))
         mark_blank(*texts.spans, texts.verdicts)
+        if (texts.verdicts == GOOD).any():
+            texts = self._pick_text(batch, texts)
+        return self._tokenize(batch, texts)
+
+    def _pick_text(self, batch: Batch, texts: Texts) -> Texts:
+        """Structured records are taken for raw text only if the user says so."""
         format, field = self._input.format_of(batch.origin), self._input.field
-        if format in ("jsonl", "csv") and (texts.verdicts == GOOD).any():
+        if format in ("jsonl", "csv"):
             if field is None:
                 raise InputError(
                     f"{batch.origin or 'the input'} is read as {format}: set input.field to the "
                     f"{'column' if format == 'csv' else 'key'} that holds the text"
                 )
             columns = self._input.columns
-            texts = csv_field(texts, batch, field, columns) if format == "csv" else json_field(texts, field)
-        return self._tokenize(batch, texts)
+            return csv_field(texts, batch, field, columns) if format == "csv" else json_field(texts, field)
+        if not self._given.format:
+            if (named := InputConfig().format_of(batch.origin)) != "text":
+                raise InputError(
+                    f"{batch.origin} is named as {named}, but this model has been reading {format}: "
+                    "set input.format to the one that is meant"
+                )
+            texts.verdicts[json_objects(texts)] = verdicts.RAW_JSON
+        return texts
 
     def from_python(self, records: Iterable[Record]) -> Iterator[Tokens]:
         """Split strings and keep lists as they are. A bad record raises once those before it are out."""
         for piece in pieces(records, self._rule):
             tokens = self._from_piece(piece)
-            if tokens.rejects:
-                bad = tokens.rejects[0]
+            if bad := _first_mistake(tokens):
                 if bad.record:
                     before = slice(bad.record)
                     yield self._from_piece(
@@ -79,6 +103,11 @@ class TextDecoder:
                     )
                 detail = "it holds a NUL character: remove it" if bad.cause == "invalid_utf8" else bad.detail
                 raise InputError(f"{tokens.batch.locate(bad.record)}: {detail}")
+            for reject in tokens.rejects[:1]:
+                place = tokens.batch.locate(reject.record)
+                log.warning("In %s, %s. `model.rejected` counts all such", place, reject.detail)
+            if tokens.tokens.size == len(piece.texts) > 1 and VERBATIM not in piece.rules:
+                warnings.warn(_ONE_TOKEN_EACH, stacklevel=3)
             yield tokens
 
     def split(self, text: str) -> list[str]:
@@ -94,6 +123,8 @@ class TextDecoder:
         batch = Batch(
             texts.spans, lambda record: f"record {piece.first + record + 1}", continues=piece.continues
         )
+        if self._input.field and self._input.format in (None, "jsonl"):
+            texts = json_field_of_objects(texts, self._input.field)
         return self._tokenize(batch, texts)
 
     def _tokenize(self, batch: Batch, texts: Texts) -> Tokens:
@@ -121,3 +152,11 @@ class TextDecoder:
         return Tokens(
             batch, batch.records.size - unlearned - counted_before, sorted(rejects), tokens, offsets
         )
+
+
+def _first_mistake(tokens: Tokens) -> Reject | None:
+    """Any real corpus has some huge tokens, foreign lines and missing texts, which should not end an `update`."""
+    passing = ["oversized_token"]
+    if len(tokens.rejects) <= tokens.accepted:
+        passing += ["unsegmented", "missing_field"]
+    return next((reject for reject in tokens.rejects if reject.cause not in passing), None)

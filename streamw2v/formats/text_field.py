@@ -1,21 +1,23 @@
 """Picking the text out of JSON objects and CSV rows."""
 
 import csv
+import re
 import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from streamw2v.batch import Batch
+from streamw2v.batch import Batch, Offsets, Spans
 from streamw2v.errors import InputError
 from streamw2v.formats.texts import Texts
 from streamw2v.kernels.csv_field import copy_csv_field
 from streamw2v.kernels.json_field import copy_json_field
 from streamw2v.kernels.lines import DELIMITERS
-from streamw2v.kernels.verdicts import BLANK, FAULTS, GOOD
+from streamw2v.kernels.verdicts import BLANK, FAULTS, GOOD, LISTED
 from streamw2v.sources.records import whole_records
 
+_OBJECT = re.compile(rb'\{\s*"[^"]*"\s*:')
 _MAX_NESTING = 1024
 _HEADER_ROWS = 50  # how far down a header may be
 _NO_DELIMITER = 0xFF  # UTF-8 never holds it
@@ -26,6 +28,26 @@ def json_field(texts: Texts, field: str) -> Texts:
     path, stack = np.frombuffer(field.encode(), np.uint8), np.empty(_MAX_NESTING, np.int64)
     copy_json_field(*texts.spans, path, texts.rules, texts.verdicts, stack, out, bounds)
     return texts.rewritten(out, bounds)
+
+
+def json_objects(texts: Texts) -> Offsets:
+    """Which of the texts still to be split begin as a JSON object does."""
+    data, starts, ends = texts.spans
+    braced = np.flatnonzero(data.take(starts, mode="clip") == ord("{")) if len(data) else starts[:0]
+    braced = braced[texts.rules[braced] < LISTED]
+    return braced[[bool(_OBJECT.match(data.data, starts[record], ends[record])) for record in braced]]
+
+
+def json_field_of_objects(texts: Texts, field: str) -> Texts:
+    """Like `json_field`, but texts that are not JSON objects stay as they are."""
+    which = json_objects(texts)
+    if not len(which):
+        return texts
+    picked = json_field(texts.take(which), field)
+    texts.rules[which], texts.verdicts[which] = picked.rules, picked.verdicts
+    starts, ends = texts.spans.starts.copy(), texts.spans.ends.copy()
+    starts[which], ends[which] = np.add(picked.spans[1:], len(texts.spans.data))
+    return texts._replace(spans=Spans.over(np.append(texts.spans.data, picked.spans.data), starts, ends))
 
 
 class _Layout(NamedTuple):
@@ -59,8 +81,7 @@ def _copy_column(texts: Texts, layout: _Layout) -> Texts:
 
 
 def _faults(texts: Texts, layout: _Layout) -> int:
-    sample = np.flatnonzero(texts.verdicts == GOOD)[:_HEADER_ROWS]
-    trial = Texts(texts.spans.take(sample), texts.rules[sample], texts.verdicts[sample])
+    trial = texts.take(np.flatnonzero(texts.verdicts == GOOD)[:_HEADER_ROWS])
     return int(np.count_nonzero(_copy_column(trial, layout).verdicts >= FAULTS.start))
 
 

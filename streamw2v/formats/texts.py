@@ -23,6 +23,9 @@ class Texts(NamedTuple):
     def of(cls, texts: list[bytes], rules: list[int] | Bytes) -> Self:
         return cls(Spans.of(texts), np.frombuffer(bytearray(rules), np.uint8), np.zeros(len(texts), np.uint8))
 
+    def take(self, which: Offsets) -> "Texts":
+        return Texts(self.spans.take(which), self.rules[which], self.verdicts[which])
+
     def room(self, growth: int = 1) -> tuple[Bytes, Offsets]:
         """A buffer for a kernel to rewrite the texts into, and an array for their bounds in it."""
         size = growth * len(self.spans.data) + self.spans.size + 2 * BLOCK

@@ -2,6 +2,8 @@
 
 import pkgutil
 import unicodedata
+from collections.abc import Callable, Iterable
+from functools import cached_property
 
 import numpy as np
 
@@ -12,16 +14,29 @@ from streamw2v.kernels.verdicts import GOOD, INVALID_UTF8, LISTED, TOKENIZER_FAI
 
 
 class Tokenizer:
-    def __init__(self, name: str) -> None:
+    """Importing runs code, so it waits for the first text, and is refused unless the user chose the name."""
+
+    def __init__(self, name: str, trusted: bool) -> None:
+        self._name, self._trusted = name, trusted
+
+    @cached_property
+    def _function(self) -> Callable[[str], Iterable[str]]:
+        name = self._name
+        if not self._trusted:
+            raise ConfigError(
+                f"this model splits text with {name}, and code that only a model folder names is never run: "
+                f"if you trust it, name it again as input.tokenizer (to `load`, as tokenizer={name!r})"
+            )
         try:
-            self._function = pkgutil.resolve_name(name)
+            function: Callable[[str], Iterable[str]] = pkgutil.resolve_name(name)
         except (ImportError, AttributeError, ValueError) as error:
             raise ConfigError(
                 f"input.tokenizer {name} cannot be imported ({error}): "
                 "install it, or add its folder to PYTHONPATH"
             ) from error
-        if not callable(self._function):
+        if not callable(function):
             raise ConfigError(f"input.tokenizer {name} is not a function: name one that takes a text")
+        return function
 
     def apply(self, texts: Texts) -> tuple[Texts, dict[int, str]]:
         """Split each text that is not yet a list. Also returns the kind of error for each that failed."""
@@ -30,17 +45,19 @@ class Tokenizer:
             if not is_utf8(lists[record]):
                 texts.verdicts[record] = INVALID_UTF8
                 continue
+            function = self._function  # a failure to import it is not this record's fault
             try:
-                lists[record], texts.rules[record] = self._split(lists[record].decode()), VERBATIM
+                lists[record], texts.rules[record] = _split(function, lists[record].decode()), VERBATIM
             except Exception as error:
                 texts.verdicts[record], errors[record] = TOKENIZER_FAILED, type(error).__name__
         return texts._replace(spans=Spans.of(lists)), errors
 
-    def _split(self, text: str) -> bytes:
-        tokens = self._function(unicodedata.normalize("NFC", text))
-        if isinstance(tokens, str):
-            raise TypeError("a string is not a list of tokens")
-        return "\0".join(filter(str.strip, tokens)).encode()
+
+def _split(function: Callable[[str], Iterable[str]], text: str) -> bytes:
+    tokens = function(unicodedata.normalize("NFC", text))
+    if isinstance(tokens, str):
+        raise TypeError("a string is not a list of tokens")
+    return "\0".join(filter(str.strip, tokens)).encode()
 
 
 def is_utf8(data: bytes) -> bool:

@@ -2,7 +2,7 @@
 
 from streamw2v.batch import Bytes, Offsets
 from streamw2v.kernels.jit import helper, kernel
-from streamw2v.kernels.lines import QUOTE, SPACE, closing_quote
+from streamw2v.kernels.lines import CR, LF, QUOTE, SPACE, closing_quote
 from streamw2v.kernels.masks import copy_bytes, find
 from streamw2v.kernels.verdicts import BLANK, GOOD, INVALID_CSV, MISSING_FIELD
 
@@ -26,9 +26,11 @@ def copy_csv_field(
     for row in range(len(starts)):
         to = bounds[row]
         if verdicts[row] == GOOD:
-            at, cells, filled = starts[row], 0, 0
-            while at <= ends[row]:
-                first, last, quoted, at = _next_cell(data, at, ends[row], delimiter)
+            at, end, cells, filled = starts[row], ends[row], 0, 0
+            while end > at and (data[end - 1] == LF or data[end - 1] == CR):  # a message keeps its line end
+                end -= 1
+            while at <= end:
+                first, last, quoted, at = _next_cell(data, at, end, delimiter)
                 if cells == column:
                     to = _copy_cell(data, first, last, quoted, out, to)
                 cells += 1

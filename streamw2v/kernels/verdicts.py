@@ -4,8 +4,9 @@ from streamw2v.batch import Bytes, Offsets
 from streamw2v.kernels.jit import kernel
 
 GOOD, BLANK, NOT_NFC = range(3)
-FAULTS = range(3, 10)
-INVALID_UTF8, UNSEGMENTED, INVALID_JSON, INVALID_CSV, MISSING_FIELD, WRONG_TYPE, TOKENIZER_FAILED = FAULTS
+FAULTS = range(3, 11)
+INVALID_UTF8, UNSEGMENTED, TOKENIZER_FAILED = FAULTS[:3]
+INVALID_JSON, RAW_JSON, INVALID_CSV, MISSING_FIELD, WRONG_TYPE = FAULTS[3:]
 
 # The rule that splits a record. LISTED and VERBATIM ones come split by zero bytes; VERBATIM skips NFC.
 TEXT, TOKENS, LISTED, VERBATIM = range(4)

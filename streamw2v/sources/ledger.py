@@ -66,12 +66,16 @@ class Ledger:
         self._entries: dict[str, Entry] = {}
         self._by_opening: defaultdict[int, set[str]] = defaultdict(set)
         self._by_stamp: dict[Stamp, Entry] = {}
+        self._by_path: dict[str, Entry] = {}  # the latest at each
         self._changes: Positions = {}
         self._recent: deque[Entry] = deque(maxlen=4096)
         self._prune_at = MAX_GONE
-        for key, value in positions.items():
-            if key.startswith(_PREFIX):
-                self._add(Entry.from_json(key, value))
+        stored = (Entry.from_json(key, value) for key, value in positions.items() if key.startswith(_PREFIX))
+        for entry in sorted(stored, key=_age):
+            self._add(entry)
+
+    def latest(self, path: str) -> Entry | None:
+        return self._by_path.get(path)
 
     def unchanged(self, path: str, stamp: Stamp, encoding: str) -> Entry | None:
         entry = self._by_stamp.get(stamp)
@@ -109,24 +113,29 @@ class Ledger:
         """Forget all but the latest entries that no longer stand for the file at their path."""
         if len(self._entries) <= self._prune_at:
             return
-        by_age = sorted(self._entries.values(), key=lambda entry: entry.stamp.changed)
-        latest = {entry.path: entry for entry in by_age}
-        gone = [entry for entry in by_age if latest[entry.path] is not entry or not Path(entry.path).exists()]
+        by_age = sorted(self._entries.values(), key=_age)
+        gone = [each for each in by_age if self.latest(each.path) is not each or not Path(each.path).exists()]
         for entry in gone[:-MAX_GONE]:
             self._drop(entry.key)
             self._changes[entry.key] = None
         self._prune_at = len(self._entries) * 11 // 10
 
     def _add(self, entry: Entry) -> None:
-        self._entries[entry.key] = self._by_stamp[entry.stamp] = entry
+        self._entries[entry.key] = self._by_stamp[entry.stamp] = self._by_path[entry.path] = entry
         self._by_opening[entry.opening].add(entry.key)
 
     def _drop(self, key: str) -> None:
         if entry := self._entries.pop(key, None):
             self._by_stamp.pop(entry.stamp, None)
+            if self.latest(entry.path) is entry:
+                del self._by_path[entry.path]
             self._by_opening[entry.opening].discard(key)
             if not self._by_opening[entry.opening]:
                 del self._by_opening[entry.opening]
+
+
+def _age(entry: Entry) -> int:
+    return entry.stamp.changed
 
 
 def furthest_match(

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import select
 import time
 from abc import ABC, abstractmethod
@@ -12,10 +13,11 @@ from streamw2v.sources.compression import ARCHIVES, unpack
 
 _LINGER = 0.005  # seconds that a pipe gets to add to a batch
 _WITNESS_BYTES = 4096
+_CONTAINER = re.compile(r"\.(zip|7z|tgz|tar(\.\w+)?|parquet|xlsx|docx|pdf)$", re.IGNORECASE)
 
 # What does not decode becomes a byte that UTF-8 never holds, so that its record is rejected.
-_SPOIL = "streamw2v.spoil"
-codecs.register_error(_SPOIL, lambda error: ("\udcff", error.end))
+SPOIL = "streamw2v.spoil"
+codecs.register_error(SPOIL, lambda error: ("\udcff", error.end))
 
 
 class RewrittenError(Exception):
@@ -27,7 +29,7 @@ class Stream(ABC):
         self.name = name
         self.ended = False  # when it runs dry, that is its end
         is_utf8 = codecs.lookup(encoding).name == "utf-8"
-        self._decoder = None if is_utf8 else codecs.getincrementaldecoder(encoding)(_SPOIL)
+        self._decoder = None if is_utf8 else codecs.getincrementaldecoder(encoding)(SPOIL)
         self._decoded = b""
 
     def read(self, size: int) -> bytes:
@@ -52,6 +54,8 @@ class Stream(ABC):
 class FileStream(Stream):
     def __init__(self, path: str, encoding: str) -> None:
         super().__init__(path, encoding)
+        if _CONTAINER.search(path):
+            raise InputError(f"{path} is not a file of lines: unpack or convert it first")
         self.is_archive = path.lower().endswith(ARCHIVES)
         self._file = Path(path).open("rb")  # noqa: SIM115 (see `close`)
         self.rewind()

@@ -11,7 +11,7 @@ from streamw2v.batch import Batch
 from streamw2v.config import InputConfig
 from streamw2v.errors import InputError
 from streamw2v.sources.ledger import Entry, Ledger, Stamp, furthest_match
-from streamw2v.sources.listing import Listing, is_named_after
+from streamw2v.sources.listing import Listing, is_named_after, list_files
 from streamw2v.sources.open_file import OpenFile, is_settled, quiet_for
 from streamw2v.sources.records import Mark
 from streamw2v.sources.streams import FileStream, RewrittenError
@@ -78,13 +78,13 @@ class Tracker:
 
     def _begin(self, path: str, stat: os.stat_result, only_known: bool) -> Iterator[None]:
         """Open a file at the place where its new part begins, if it is to be read now."""
-        entry = self._ledger.unchanged(path, Stamp.of(stat), self._input.encoding)
+        entry = self._ledger.unchanged(path, Stamp.of(stat), self._encoding(path))
         if _identity(stat) in self._open or (entry and entry.done):
             self._seen[path] = Stamp.of(stat)
             self.unread.pop(path, None)
             return
         with ExitStack() as unless_kept:
-            stream = unless_kept.enter_context(closing(FileStream(path, self._input.encoding)))
+            stream = unless_kept.enter_context(closing(FileStream(path, self._encoding(path))))
             if _identity(stream.stat()) != _identity(stat):
                 raise RewrittenError
             if self._follow and stream.is_archive and not is_settled(stat):
@@ -95,11 +95,16 @@ class Tracker:
                 self._restarted.discard(path)
                 unless_kept.pop_all()
 
+    def _encoding(self, path: str) -> str:
+        """A file keeps the encoding that it was read in, unless the user names one."""
+        known = "encoding" not in self._input.model_fields_set and self._ledger.latest(path)
+        return known.encoding if known else self._input.encoding
+
     def _recognise(
         self, stream: FileStream, stat: os.stat_result, only_known: bool
     ) -> Generator[None, None, Entry | None]:
         """The entry to go on from, or None if the file is not to be read now."""
-        path, stamp, encoding = stream.name, Stamp.of(stat), self._input.encoding
+        path, stamp, encoding = stream.name, Stamp.of(stat), self._encoding(stream.name)
 
         def is_own(entry: Entry) -> bool:
             return entry.stamp.inode == stamp.inode or entry.path == path
@@ -130,7 +135,7 @@ class Tracker:
         """False if the file at `path` is surely not the entry's, even though it may have the same lines."""
         if entry.first_path == path:
             return path not in self._restarted
-        other = self._listing.get(entry.path)
+        other = self._listing.get(entry.path) or list_files([entry.path]).get(entry.path)
         beside = other and other.st_ino == entry.stamp.inode != self._listing[path].st_ino
         return not beside or is_named_after(path, entry.first_path)
 

@@ -149,6 +149,17 @@ def test_csv_messages_have_no_header(delimiter):
         decode(records, format="csv", field="text")
 
 
+def test_a_csv_message_may_keep_its_line_end():
+    records = [b'1,"a, b"\r\n', b"2,c\n"]
+    assert decode(records, format="csv", field="text", columns=["id", "text"]) == [["a", "b"], ["c"]]
+
+
+def test_json_objects_are_raw_text_only_on_request():
+    records = [b'{"body": "a"}', b"", b"{braces} too", b'{"quoted" b}']
+    assert decode(records) == ["raw_json", [], ["braces", "too"], ["quoted", "b"]]
+    assert decode(records[:1], format="text") == [["body", "a"]]
+
+
 @pytest.mark.parametrize("name", ["a.csv", "a.TSV", "a.jsonl", "a.jsonl.1"])
 def test_a_structured_file_is_never_taken_for_raw_text(tmp_path, name):
     (tmp_path / name).write_text('{"text": "a b"}\n')

@@ -120,6 +120,15 @@ def test_files_side_by_side_with_the_same_lines_are_all_read(tmp_path):
     reading = Reading()
     assert reading.read(tmp_path) == LINES * 3
     assert reading.read(tmp_path) == []
+    (tmp_path / "day-3").write_text(TEXT)
+    assert reading.read(tmp_path / "day-3") == LINES
+
+
+@pytest.mark.parametrize("name", ["text8.zip", "corpus.tar.gz", "part-0.parquet"])
+def test_containers_are_refused_by_name(tmp_path, name):
+    (tmp_path / name).write_bytes(gzip.compress(TEXT.encode()))
+    with pytest.raises(InputError, match="unpack or convert"):
+        Reading().read(tmp_path)
 
 
 @pytest.mark.parametrize(

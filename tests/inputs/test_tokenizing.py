@@ -115,7 +115,7 @@ def test_a_tokenizer_serves_strings_only_and_its_failures_are_rejects():
     assert results == [["A", "b c"], ["x y"], "tokenizer_failed", "invalid_utf8"]
     assert decode([b"abc"], tokenizer="builtins:str") == ["tokenizer_failed"]
     with pytest.raises(ConfigError, match="PYTHONPATH"):
-        TextDecoder(InputConfig(tokenizer="no_such_module:split"))
+        decode([b"abc"], tokenizer="no_such_module:split")
 
 
 def test_an_oversized_token_is_dropped_alone():
@@ -127,8 +127,9 @@ def test_an_oversized_token_is_dropped_alone():
     assert tokens.accepted == 2
 
 
-def from_python(records):
-    return [line for piece in TextDecoder(InputConfig()).from_python(records) for line in sequences(piece)]
+def from_python(records, **input):
+    pieces = TextDecoder(InputConfig(**input)).from_python(records)
+    return [line for piece in pieces for line in sequences(piece)]
 
 
 def test_python_strings_are_split_and_lists_are_kept():
@@ -138,8 +139,33 @@ def test_python_strings_are_split_and_lists_are_kept():
     assert from_python(iter(records)) == [["a", "b"], kept, ["1001", "-2"], ["3", "4"], ["x", "5"]]
 
 
+def test_integers_of_any_kind_become_their_decimal_text():
+    records = [[0, -1, 2**63], [2**70, 1], list(np.arange(2, dtype=np.uint8)), [1, "2,3"]]
+    assert from_python(records) == [list(map(str, record)) for record in records]
+
+
+def test_a_huge_token_or_a_foreign_line_does_not_end_an_update(caplog):
+    records = ["see " + "x" * 2000, "今天天气很好我们去公园玩", "a b", "c d"]
+    (piece,) = TextDecoder(InputConfig()).from_python(records)
+    assert sequences(piece) == [["see"], ["a", "b"], ["c", "d"]]
+    assert [reject.cause for reject in piece.rejects] == ["oversized_token", "unsegmented"]
+    assert "record 1" in caplog.text
+
+
+def test_json_objects_given_to_a_model_with_a_field_are_not_raw_text():
+    records = ['{"t": "A b"}\n', "plain {text}", ['{"t": 1}'], '{"t": ["C d", 5]}', '{"t": null}']
+    assert from_python(records, field="t") == [["a", "b"], ["plain", "text"], ['{"t": 1}'], ["C d", "5"]]
+    with pytest.raises(InputError, match="record 1: no value for body"):
+        from_python(records[:1], field="body")
+
+
+def test_a_sentence_passed_as_the_records_is_pointed_out():
+    with pytest.warns(UserWarning, match=r"give \[tokens\]"):
+        from_python(["the", "cat", "sat"])
+
+
 @pytest.mark.parametrize(
-    "bad", [None, 7, b"raw", {"a": 1}, [1.5], [True], [["a"]], ["a\0b"], "a\0b", "\udc80", ["x" * 2000]]
+    "bad", [None, 7, b"raw", {"a": 1}, [1.5], [True], [["a"]], ["a\0b"], "a\0b", "\udc80", [1, None]]
 )
 def test_a_bad_python_record_raises_after_those_before_it(bad):
     pieces = TextDecoder(InputConfig()).from_python(["good one", ["fine"], bad, "never"])
@@ -151,7 +177,7 @@ def test_a_bad_python_record_raises_after_those_before_it(bad):
 def test_python_records_come_in_bounded_pieces(monkeypatch):
     monkeypatch.setattr(python, "BATCH_BYTES", 100)
     words = [f"w{n}" for n in range(1000)]
-    records = ["first", " ".join(words), words, *words]
+    records = ["first", " ".join(words), words, *([word] for word in words)]
     pieces = list(TextDecoder(InputConfig()).from_python(records))
     assert max(piece.tokens.size for piece in pieces) < 70
     assert [word for piece in pieces for word in piece.tokens.strings()] == ["first", *words * 3]
