@@ -4,7 +4,6 @@ source:
   kafka:
     bootstrap_servers: ${KAFKA_SERVERS}
     topics: [news]
-    group: streamw2v-news
     client:
       security_protocol: SASL_SSL
       ssl_cafile: ${KAFKA_CA_FILE}  # leave out to trust the system's authorities

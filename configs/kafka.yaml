@@ -4,7 +4,6 @@ source:
   kafka:
     bootstrap_servers: ["127.0.0.1:9092"]
     topics: [news]
-    group: streamw2v-news
 input: {format: jsonl, field: body}
 snapshot: {every: 30s}
 http: {host: 127.0.0.1, port: 8642}

@@ -19,13 +19,6 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-import trustme
-from cryptography.hazmat.primitives.serialization import (
-    Encoding,
-    NoEncryption,
-    PrivateFormat,
-    load_pem_private_key,
-)
 from filelock import FileLock
 
 POM = Path(__file__).with_name("pom.xml")
@@ -37,16 +30,11 @@ PROPERTIES = """
 process.roles=broker,controller
 node.id=1
 log.dirs={folder}/data
-listeners=PLAINTEXT://{address},SASL_SSL://{secure_address},CONTROLLER://{controller}
-advertised.listeners=PLAINTEXT://{address},SASL_SSL://{secure_address}
+listeners=PLAINTEXT://{address},CONTROLLER://{controller}
+advertised.listeners=PLAINTEXT://{address}
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
 controller.listener.names=CONTROLLER
 controller.quorum.voters=1@{controller}
-ssl.keystore.type=PEM
-ssl.keystore.location={folder}/broker.pem
-sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512
-listener.name.sasl_ssl.plain.sasl.jaas.config={jaas}.plain.PlainLoginModule required user_{user}="{password}";
-listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config={jaas}.scram.ScramLoginModule required;
 offsets.topic.num.partitions=1
 offsets.topic.replication.factor=1
 transaction.state.log.num.partitions=1
@@ -55,6 +43,15 @@ transaction.state.log.min.isr=1
 log.cleaner.dedupe.buffer.size=8388608
 log.cleaner.backoff.ms=500
 broker.heartbeat.interval.ms=200
+"""
+SECURE = """
+listeners=PLAINTEXT://{address},SASL_SSL://{secure_address},CONTROLLER://{controller}
+advertised.listeners=PLAINTEXT://{address},SASL_SSL://{secure_address}
+ssl.keystore.type=PEM
+ssl.keystore.location={folder}/broker.pem
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512
+listener.name.sasl_ssl.plain.sasl.jaas.config={jaas}.plain.PlainLoginModule required user_{user}="{password}";
+listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config={jaas}.scram.ScramLoginModule required;
 """
 
 
@@ -82,6 +79,14 @@ def free_ports(count):
 
 
 def write_certificates(folder):
+    import trustme  # only the tests have it
+    from cryptography.hazmat.primitives.serialization import (
+        Encoding,
+        NoEncryption,
+        PrivateFormat,
+        load_pem_private_key,
+    )
+
     authority = trustme.CA()
     authority.cert_pem.write_to_path(folder / "ca.pem")
     issued = authority.issue_cert("127.0.0.1")
@@ -93,14 +98,14 @@ def write_certificates(folder):
 class Broker:
     """Runs inside a `with` block, in which it can be stopped and started again with its data and ports.
 
-    `address` takes plain connections. `secure_address` takes TLS with SASL, set up as in `secure_client`.
+    `address` takes plain connections. If `secure`, `secure_address` takes TLS with SASL as in `secure_client`.
     """
 
-    def __init__(self, folder, port=None):
+    def __init__(self, folder, port=None, secure=False):
         self.folder = Path(folder)
-        free, secure, controller = free_ports(3)
+        free, secure_port, controller = free_ports(3)
         self.port = port or free
-        self.address, self.secure_address = f"127.0.0.1:{self.port}", f"127.0.0.1:{secure}"
+        self.address, self.secure_address = f"127.0.0.1:{self.port}", f"127.0.0.1:{secure_port}"
         password = secrets.token_hex(12)
         self.secure_client = {
             "security_protocol": "SASL_SSL",
@@ -109,10 +114,11 @@ class Broker:
             "sasl_plain_username": USER,
             "sasl_plain_password": password,
         }
-        write_certificates(self.folder)
+        if secure:
+            write_certificates(self.folder)
         self._properties = self.folder / "broker.properties"
         self._properties.write_text(
-            PROPERTIES.format(
+            (PROPERTIES + SECURE if secure else PROPERTIES).format(
                 folder=self.folder,
                 address=self.address,
                 secure_address=self.secure_address,

@@ -74,8 +74,9 @@ class KafkaConfig(Section):
     """Brokers to contact first, as `host:port`."""
     topics: Names
     """Topics to read, with all of their partitions. A new model starts at their oldest messages."""
-    group: str | None = "streamw2v"
-    """The group that each snapshot's offsets are committed to, for lag dashboards; `null` for none."""
+    group: str | None = None
+    """The group that each snapshot's offsets are committed to, for lag dashboards; `null` for none.
+    Unset, it is `streamw2v-` and the model folder's name."""
     skip_lost: bool = False
     """Go on, with a warning, when a stored position is gone: it aged out, or its topic was recreated."""
     client: Client = Field(default_factory=dict, repr=False)

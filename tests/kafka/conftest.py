@@ -29,7 +29,7 @@ def broker(tmp_path_factory):
     if missing := missing_tools():
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         give_up(f"a real Kafka broker needs {' and '.join(missing)}")
-    with Broker(tmp_path_factory.mktemp("kafka")) as running:
+    with Broker(tmp_path_factory.mktemp("kafka"), secure=True) as running:
         yield running
 
 

@@ -1,5 +1,9 @@
+import pytest
+
 from streamw2v.model.sessions import SessionModel
 from tests.kafka.support import Drain
+
+pytestmark = pytest.mark.xdist_group("kafka")
 
 
 def test_bare_items_are_grouped_by_message_key_and_timestamp(topic, source):

@@ -46,3 +46,14 @@ def test_values_get_the_types_that_the_client_wants_and_secrets_do_not_print(mon
     assert kafka.client["request_timeout_ms"] == 20000
     assert kafka.client["api_version"] == (2, 3)
     assert "987654" not in repr(config)
+
+
+@pytest.mark.parametrize(
+    ("group", "chosen"), [("", "streamw2v-blogs"), ("group: g", "g"), ("group: null", None)]
+)
+def test_each_model_has_a_group_of_its_own(group, chosen):
+    overrides = [
+        "model_dir=models/blogs/",
+        f"source.kafka={{bootstrap_servers: 'a:1', topics: news, {group}}}",
+    ]
+    assert load_config(None, overrides).source.kafka.group == chosen

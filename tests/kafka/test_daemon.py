@@ -6,15 +6,18 @@ import signal
 import subprocess
 import sys
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 from kafka import TopicPartition
 
 from examples.kafka.broker import free_ports
+from streamw2v import load_vectors
+from streamw2v.config import Config
+from streamw2v.daemon.feed import Feed
 from streamw2v.snapshots import open_snapshot
-from tests.daemon.harness import Daemon, command
+from tests.daemon.harness import Daemon, command, train
 from tests.kafka.support import Topic, replayed
 from tests.support import COMMAND, topical, wait_until
 
@@ -52,6 +55,7 @@ def test_the_example_goes_from_real_text_to_neighbours_and_the_feed(broker, tmp_
         wait_until(lambda: learned(daemon) == sent)
         assert daemon.metric("lag_records", partition="news[0]") == 0
         assert daemon.stop() == 0
+    assert "WARNING" not in daemon.log()
     neighbours = json.loads(command("similar", daemon.model, "exception", "--json").stdout)
     assert {"raised", "raise", "handler", "handled", "exceptions"} & {each["token"] for each in neighbours}
     published = open_snapshot(daemon.model, verify=False).meta["published"]
@@ -60,10 +64,8 @@ def test_the_example_goes_from_real_text_to_neighbours_and_the_feed(broker, tmp_
         == f"{published} vectors\n"
     )
     with Topic(broker.address, "news").admin() as admin:
-        assert (
-            admin.list_group_offsets("streamw2v-news")["streamw2v-news"][TopicPartition("news", 0)].offset
-            == sent
-        )
+        committed = admin.list_group_offsets("streamw2v-model")["streamw2v-model"]
+    assert committed[TopicPartition("news", 0)].offset == sent
 
 
 def test_every_message_is_counted_once_across_kills_over_tls(broker, topic, tmp_path):
@@ -102,6 +104,29 @@ def test_every_message_is_counted_once_across_kills_over_tls(broker, topic, tmp_
     secret = environment["KAFKA_PASSWORD"]
     assert secret not in logs
     assert not any(secret.encode() in path.read_bytes() for path in model.rglob("*") if path.is_file())
+
+
+def test_the_feed_follows_forget_and_rollback(topic, tmp_path):
+    out, model, text = topic(1, {"cleanup.policy": "compact"}), tmp_path / "model", tmp_path / "text"
+    for line in "ann met bob", "ann met spam":
+        text.write_text(line)
+        train(model, text)
+    with closing(Feed(Config(feed={"topic": out.name, "bootstrap_servers": out.address}))) as feed:
+        feed.publish(open_snapshot(model, verify=False))
+    assert sorted(replayed(out)) == ["ann", "bob", "met", "spam"]
+
+    assert command("forget", model, "ann").exit_code == command("rollback", model).exit_code == 0
+    source = f"source.kafka={{bootstrap_servers: '{out.address}', topics: {topic().name}}}"
+    with running(
+        tmp_path, "kafka.yaml", source, "http=null", f"feed={{topic: {out.name}, threshold: 0}}"
+    ) as daemon:
+        daemon.wait_for_log("Sent")
+    assert replayed(out) == {token: load_vectors(model)[token].tolist() for token in ("bob", "met")}
+
+
+def test_the_example_broker_needs_no_package_that_only_the_tests_have(broker, tmp_path):
+    code = "import sys; sys.modules.update(trustme=None, cryptography=None); import broker; broker.Broker(sys.argv[1])"
+    subprocess.run([sys.executable, "-c", code, tmp_path], cwd=ROOT / "examples/kafka", check=True)
 
 
 def test_a_daemon_that_waits_for_its_broker_stops_on_sigterm(tmp_path):

@@ -4,12 +4,15 @@ import json
 from contextlib import closing
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from examples.kafka.replay_feed import replay
 from tests.server.conftest import browser, page  # noqa: F401
 from tests.server.support import command, neighbours
 from tests.support import topical, wait_until
+
+pytestmark = pytest.mark.xdist_group("kafka")
 
 
 def test_a_record_changes_an_answer_the_dashboard_the_feed_and_a_replica(topic, page, tmp_path):  # noqa: F811

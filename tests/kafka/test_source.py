@@ -8,7 +8,9 @@ import pytest
 from kafka import KafkaConsumer, TopicPartition
 
 from examples.kafka.broker import free_ports
+from streamw2v.config import InputConfig
 from streamw2v.errors import SourceError
+from streamw2v.formats import TextDecoder
 from streamw2v.sources.base import BATCH_BYTES
 from tests.kafka.support import Drain, Topic, numbered
 from tests.support import wait_until
@@ -35,10 +37,11 @@ def test_all_codecs_and_partitions_are_read_and_a_restart_resumes(basic_topic, s
 def test_tombstones_and_undecodable_messages_are_rejected_with_their_place(basic_topic, source):
     basic_topic.produce(["Grüße".encode("utf-16"), None, b"odd", b""], [2])
     drain = Drain(source(basic_topic, input={"encoding": "utf-16"})).take(4)
-    assert drain.values == ["Grüße".encode(), b"", b"", b""]
-    assert [(batch.locate(each.record), each.cause) for batch in drain.batches for each in batch.rejects] == [
+    assert drain.values[0] == "Grüße".encode()
+    decoded = map(TextDecoder(InputConfig()).decode, drain.batches)
+    assert [(each.batch.locate(bad.record), bad.cause) for each in decoded for bad in each.rejects] == [
         (f"{basic_topic.name}[2] offset 1", "tombstone"),
-        (f"{basic_topic.name}[2] offset 2", "invalid_encoding"),
+        (f"{basic_topic.name}[2] offset 2", "invalid_utf8"),
     ]
 
 

@@ -48,19 +48,21 @@ class Courier(Generic[T]):
             with self._changed:
                 self._changed.wait_for(lambda: self._item is not None or self._closing)
                 last_try = self._closing
-            if self._attempt():
+            if self._attempt(patient=pause == _FIRST_PAUSE and not last_try):
                 pause = _FIRST_PAUSE
             else:
                 with self._changed:
                     self._changed.wait(0 if self._closing else pause)
                 pause = min(2 * pause, _LONGEST_PAUSE)
 
-    def _attempt(self) -> bool:
+    def _attempt(self, patient: bool) -> bool:
         item = self._item
         try:
             if item is not None:
                 self._deliver(item)
         except Exception as error:
+            if patient and isinstance(error, OutageError):
+                return False  # a cluster's first commit always fails, while Kafka makes its offsets topic
             self.failures += 1
             unforeseen = not isinstance(error, OutageError | Streamw2vError)
             log.warning("Could not %s: %s", self._purpose, error, exc_info=unforeseen)

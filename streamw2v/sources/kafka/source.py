@@ -17,6 +17,7 @@ from streamw2v.sources.kafka.cluster import Cluster
 from streamw2v.sources.kafka.courier import Courier
 from streamw2v.sources.kafka.reader import Reader, partitions_in
 from streamw2v.sources.kafka.records import Messages, join, keys_of, label, values_of
+from streamw2v.sources.streams import SPOIL
 
 _BATCHES_AHEAD = 8
 
@@ -114,7 +115,7 @@ def _batch(parts: Sequence[Messages], positions: Positions, input: InputConfig) 
     ]
     records = values_of(data, table)
     if codecs.lookup(input.encoding).name != "utf-8":
-        records = _transcode(records, input.encoding, rejects)
+        records = _transcode(records, input.encoding)
     keyed = input.format in ("events", "edges")
     return Batch(
         records,
@@ -126,12 +127,6 @@ def _batch(parts: Sequence[Messages], positions: Positions, input: InputConfig) 
     )
 
 
-def _transcode(records: Spans, encoding: str, rejects: list[Reject]) -> Spans:
-    texts = []
-    for index in range(records.size):
-        try:
-            texts.append(records.at(index).decode(encoding).encode())
-        except UnicodeError:
-            texts.append(b"")
-            rejects.append(Reject(index, "invalid_encoding", f"it is not {encoding}: correct input.encoding"))
-    return Spans.of(texts)
+def _transcode(records: Spans, encoding: str) -> Spans:
+    texts = (records.at(index).decode(encoding, SPOIL) for index in range(records.size))
+    return Spans.of([text.encode(errors="surrogateescape") for text in texts])
