@@ -137,6 +137,7 @@ class Rows:
             "small and dense": communities(200, 3000, 5, 0.22),
             "20 faint communities": communities(1000, 8000, 20, 0.35),
         }.items():
+            edges = np.random.default_rng(0).permutation(np.unique(np.sort(edges), axis=0))  # no repeats
             labels = {str(node): [str(classes[node])] for node in np.unique(edges)}
             model = fit(edges)
             scores = {"F1": f1(model.wv, labels)}
@@ -171,7 +172,7 @@ class Rows:
             flags = ["--format", "edges", "--columns", "op,src,dst", "--model", path.with_name("model")]
             run = streamw2v("train", path, *flags, "--set", f"model.max_vocab_size={max(nodes, 10**6)}")
             rate = round(10 * nodes / run.seconds)
-            report(f"{nodes:,} nodes", seconds=run.seconds, events_a_second=rate, peak_MB=run.peak_mb)
+            report(f"{nodes:,} nodes", events_a_second=rate, **run._asdict())
 
 
 ROWS = ("streamed", "refined", "changed", "links", "movers", "shapes", "events", "scale")

@@ -12,7 +12,7 @@ from streamw2v.errors import ConfigError, InputError
 from streamw2v.formats.edges import EdgeDecoder, Edges, edges_from_python
 from streamw2v.graph.dynamic import MAX_CHANGES, Applied, DynamicGraph
 from streamw2v.graph.policy import UpdatePolicy
-from streamw2v.graph.times import refuse_bad_times, select
+from streamw2v.graph.times import select, with_sound_times
 from streamw2v.kernels.edge_events import BANNED, Events
 from streamw2v.kernels.edge_ops import ADD, DELETE, REMOVE_NODE, SET_WEIGHT
 from streamw2v.model import StreamingModel
@@ -82,7 +82,7 @@ class StreamingNode2Vec(StreamingModel):
 
     def decode(self, batch: Batch) -> Edges:
         edges = self._decoder.decode(batch)
-        return refuse_bad_times(edges) if self.settings.graph.expire_after else edges
+        return with_sound_times(edges) if self.settings.graph.expire_after else edges
 
     def absorb(self, decoded: Edges) -> Sequence[Reject]:
         """Raises InputError at the first node too many. The events before that one are then in the model."""
@@ -130,7 +130,7 @@ class StreamingNode2Vec(StreamingModel):
     def _update(self, items: Iterable[Any], op: int) -> None:
         try:
             for edges in edges_from_python(items, op):
-                if self.settings.graph.expire_after and (rejects := refuse_bad_times(edges).rejects):
+                if self.settings.graph.expire_after and (rejects := with_sound_times(edges).rejects):
                     first = rejects[0].record
                     self.learn(select(edges, np.arange(len(edges.ops)) < first))
                     raise InputError(f"the edge {_ends(edges, first)} is refused: {rejects[0].detail}")

@@ -13,8 +13,13 @@ from streamw2v.kernels.edge_ops import ADD, SET_WEIGHT
 _CLOCK_SKEW = 86400  # seconds
 
 
-def refuse_bad_times(edges: Edges) -> Edges:
-    """Each edge needs a time, and one time far in the future would expire all the others."""
+def with_sound_times(edges: Edges) -> Edges:
+    """Each edge needs a time, its own or its message's. One far in the future would expire all the others."""
+    if edges.batch.times is not None:
+        stamps = edges.batch.times[edges.records]
+        edges = replace(
+            edges, times=np.where(np.isnan(edges.times) & (stamps >= 0), stamps / 1e3, edges.times)
+        )
     missing = np.isnan(edges.times) & ((edges.ops == ADD) | (edges.ops == SET_WEIGHT))
     future = edges.times > time.time() + _CLOCK_SKEW
     rejects = [
