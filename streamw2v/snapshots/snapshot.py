@@ -23,7 +23,8 @@ META = "meta.json"
 PUBLISHED = (  # what queries read
     *("vectors", "tokens", "token_offsets", "counts"),
     "weights.ngrams",  # only with subwords
-    *("slots", "senses.holders", "senses.weights", "senses.centroids", "senses.vectors", "senses.mean"),
+    "slots",  # only with senses, like the rest
+    *(f"senses.{name}" for name in ("numbers", "salience", "weights", "centroids", "vectors", "mean")),
 )
 
 
