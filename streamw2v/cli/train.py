@@ -63,12 +63,14 @@ def train(
         set_up_logging("json")
     with open_loop(config, paths, stop) as loop:
         records, rejected = loop.model.records, loop.model.rejected.copy()
+        if epochs > 1 and records:
+            log.info("--epochs repeats only the records that this run reads")
         with _progress_bar(loop, epochs) as progress:
             loop.train(paths, epochs, progress)
-        _summarise(loop, loop.model.records - records, loop.model.rejected - rejected)
+        _summarise(loop, loop.model.records - records, loop.model.rejected - rejected, epochs)
 
 
-def _summarise(loop: "Loop", records: int, rejected: Counter[str]) -> None:
+def _summarise(loop: "Loop", records: int, rejected: Counter[str], epochs: int) -> None:
     if rejected:
         causes = ", ".join(f"{count:,} {cause}" for cause, count in rejected.most_common())
         log.warning(
@@ -76,6 +78,15 @@ def _summarise(loop: "Loop", records: int, rejected: Counter[str]) -> None:
         )
     elif not records and not loop.stop.requested:
         log.info("The input holds no records that this model has not read already")
+    if epochs > 1 and loop.stop.requested:
+        log.warning(
+            "Stopped before all %d epochs were done. Running again reads what is left, but does not repeat them",
+            epochs,
+        )
+    elif epochs > 1 and not records:
+        log.warning(
+            "--epochs did nothing: it repeats only what this run reads. For more passes, train a new model"
+        )
 
 
 @contextmanager

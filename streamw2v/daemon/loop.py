@@ -40,7 +40,7 @@ class Loop:
         self.config = config
         self.model = open_model(snapshot, config)
         self.model.split("")  # a tokenizer that is missing, or that only the snapshot names, stops the start
-        self.dead_letters = DeadLetters(store.folder)
+        self.dead_letters = DeadLetters(store.folder, self.model)
         self.dead_letters.rewind(self.model.rejected)
         self.snapshotter = Snapshotter(store, snapshot, self.model, self.dead_letters, config.snapshot.every)
         self.snapshotter.listeners.append(_announce)
