@@ -52,4 +52,4 @@ def _splitter(snapshot: Snapshot) -> Callable[[str], list[str]]:
 
     if snapshot.meta["kind"] != "words":
         return str.split
-    return TextDecoder(validate(InputConfig, snapshot.meta["settings"]["input"])).split
+    return TextDecoder(validate(InputConfig, snapshot.meta["settings"]["input"]), given=InputConfig()).split

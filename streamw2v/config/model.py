@@ -34,7 +34,7 @@ class ModelConfig(Section):
     half_life: Count | Literal["auto", "off"] = "auto"
     """Tokens of stream after which a sighting counts half; `auto` is 50 times `max_vocab_size`."""
     expire_after: Duration | None = None
-    """Remove tokens that have not been seen for this long."""
+    """Remove tokens that have not been seen for this long. The clock runs only while records arrive."""
     replay: Annotated[float, Field(ge=0, le=100)] | Literal["auto"] = "auto"
     """Past tokens rehearsed for each new one; `auto` rehearses only while the daemon is idle."""
     replay_size: Count = 20_000_000
@@ -43,7 +43,7 @@ class ModelConfig(Section):
     """Learn character n-grams too, so that unseen and misspelt words get vectors. Fixed for a model's life."""
     own_rows: Annotated[Count, Field(le=1 << 29)] | None = None
     """Only this many of the most frequent tokens own rows, and the rest share hashed ones. Fixed too."""
-    shared_rows: Annotated[Count, Field(le=1 << 30)] = 250_000
+    shared_rows: Annotated[Count, Field(le=1 << 30)] = 500_000
     """Rows in the hashed table of `subwords` or `own_rows`. Fixed too."""
     senses: Annotated[Count, Field(ge=2, le=32)] | Literal["auto"] | None = None
     """Senses for each frequent word (MSSG); `auto` opens one when a context fits none (NP-MSSG)."""

@@ -19,7 +19,7 @@ def dot(layout: Layout, row: Floats, other: Floats) -> np.float32:
 
 
 @helper
-def add_to(layout: Layout, row: Floats, factor: float, other: Floats) -> None:
+def add_to(layout: Layout, row: Floats, factor: float | np.float32, other: Floats) -> None:
     """Add a multiple of another row's vector to a row's."""
     for column in range(0, row_stride(layout), LANES):
         store(row, column, load(row, column) + _vector_lanes(layout, other, column) * factor)

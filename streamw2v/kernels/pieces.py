@@ -1,5 +1,6 @@
 """A token as a list of rows. A job composes each of its tokens into one row, trains that, and shares out the change."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,9 @@ from streamw2v.kernels.jit import helper, kernel
 from streamw2v.kernels.merging import crowding, merge_statistics, share_of
 from streamw2v.kernels.rows import ENERGY, STATISTICS, Layout, prefetch_row
 from streamw2v.kernels.sgns import Rule, step_size
+
+_FIRST_ENERGY = 1000.0  # of a shared piece: the first token to use it must not have it all its own way
+_FASTEST = 3.0  # a piece moves at most this many times as far as the composed row
 
 
 class Side(NamedTuple):
@@ -30,35 +34,23 @@ def compose(layout: Layout, side: Side, slots: Ids, rows: Floats) -> None:
             row[statistic] = own[statistic]
         if own.size > STATISTICS:
             add_to(layout, row, 1.0, own)
-        weight = 1 / _count(pieces)
+        weight = 1 / max(_count(pieces), 1)
         for piece in pieces:
             if piece >= 0:
                 add_to(layout, row, weight, side.table[piece])
 
 
 @kernel
-def share_out(
-    layout: Layout,
-    side: Side,
-    slots: Ids,
-    rows: Floats,
-    befores: Floats,
-    rule: Rule,
-    A: float,
-    B: float,
-    C: float,
-) -> None:
-    """Move each slot's vector as training has moved its composed row. This spoils `rows`.
+def share_out(layout: Layout, side: Side, slots: Ids, rows: Floats, befores: Floats, rule: Rule) -> None:
+    """Pass on to each slot's rows the change that training has made to its composed row. This spoils `rows`.
 
-    A piece follows by its own AdaGrad step, so one that serves many tokens takes little from each and their
-    sum cannot overshoot. The slot's own row makes up the rest.
+    A shared piece follows by its own AdaGrad step, and takes less when other tokens of the job move it too.
+    The slot's own row counts as one more piece, so the shared ones explain all that they can.
     """
-    loads = np.empty(
-        (slots.size, side.pieces.shape[1]), np.float32
-    )  # the energy that this job gives each piece
+    energies = np.empty((slots.size, side.pieces.shape[1]), np.float32)  # the pieces', before this job
     for i in range(slots.size):
         for j, piece in enumerate(side.pieces[slots[i]]):
-            loads[i, j] = side.table[max(piece, 0), ENERGY]
+            energies[i, j] = side.table[max(piece, 0), ENERGY]
     for i in range(slots.size):
         for piece in side.pieces[slots[i]]:
             if piece >= 0:
@@ -67,21 +59,20 @@ def share_out(
         _prefetch(layout, side, slots, i)
         own, pieces, change, before = side.own[slots[i]], side.pieces[slots[i]], rows[i], befores[i]
         share, step = share_of(own, change, before, rule), step_size(change[ENERGY], rule)
-        energy, count, rest = max(change[ENERGY] - before[ENERGY], 0), _count(pieces), 1.0
+        energy, count = max(change[ENERGY] - before[ENERGY], 0), _count(pieces)
         crowd = crowding(energy, step)
+        most = 1 / max(crowd * energy, 1 / _FASTEST)  # a row that has settled must not be overshot
         merge_statistics(own, change, before)
         add_to(layout, change, -1.0, before)
         for j, piece in enumerate(pieces):
             if piece >= 0:
                 row = side.table[piece]
-                rate = min(A * step_size(row[ENERGY] + 20, rule) / step, 1.0) if count > 1 else 1.0
-                rate /= 1 + crowd * max(row[ENERGY] - loads[i, j] - energy, 0)
-                add_to(layout, row, share * rate, change)
-                rest -= rate / count
+                piece_step = max(rule.alpha / math.sqrt(row[ENERGY] + _FIRST_ENERGY), rule.min_alpha)
+                rate = min(piece_step / step, most) if count > 1 else 1.0
+                others = max(row[ENERGY] - energies[i, j] - energy, 0)
+                add_to(layout, row, share * rate / (1 + crowd * others), change)
         if own.size > STATISTICS:
-            add_to(layout, own, share * rest * (C if count else 1.0), change)
-            if count:
-                add_to(layout, own, -B, own)
+            add_to(layout, own, share / (count + 1), change)
 
 
 @helper

@@ -7,6 +7,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy import uint64 as u
 
 from streamw2v.batch import Floats, Ids, Offsets
 from streamw2v.kernels.arithmetic import add_to, clear, dot
@@ -15,98 +16,94 @@ from streamw2v.kernels.random import below, draw, uniform
 from streamw2v.kernels.rows import ENERGY, Layout, prefetch_row, row_stride
 from streamw2v.kernels.sgns import Rule, step_size
 
+_LENGTH = -1  # among its statistics, a centroid keeps its length, which is its contexts' mean cosine with it
 _NO_FIT = -2.0
-_LENGTH = -1  # a centroid keeps its length among the statistics
+_MEMORY = 500  # contexts of a word after which an earlier one counts 1/e
+_FIRST_ENERGY = 1000.0  # a new sense starts from the global vector, which is no random one
 
 
 class Table(NamedTuple):
     numbers: Ids  # for each slot its seat plus one, or 0
     chances: Floats  # for each seat, the share of its word's sightings that are looked at
+    salience: Floats  # for each seat, how much its word counts in a context; any other word counts 1
     weights: Floats  # [seat, sense]: the faded count of its contexts, or 0 if it is unused
     centroids: Floats  # [seat, sense, column]
     vectors: Floats  # the same
-    mean: Floats  # of all input rows in the stream; contexts are measured from it
+    mean: Floats  # of the input rows in contexts, which are measured from it
 
 
 class Policy(NamedTuple):
-    reach: int  # tokens on either side that make up a context
-    misfit: float  # a context with no better cosine than this opens a sense
+    nearness: Floats  # how much a token counts in a context, by its distance
+    misfit: float  # a context opens a sense if its best cosine is under this share of that sense's usual one
     twins: float  # two senses with a higher cosine than this become one
     least: float  # a sense with a smaller share than this can be replaced
-    memory: float  # contexts of a word after which an earlier one counts 1/e
-    energy: float
-    grace: float
+
+
+class Text(NamedTuple):
+    """The token at position i holds `slots[i]`, and has its rows at `ids[i]`."""
+
+    slots: Ids
+    offsets: Offsets
+    inputs: Floats
+    outputs: Floats
+    ids: Ids
+    noise: Ids
 
 
 @kernel
-def learn(
-    layout: Layout, table: Table, policy: Policy, slots: Ids, inputs: Floats, outputs: Floats,
-    ids: Ids, noise: Ids, offsets: Offsets, rule: Rule, seed: int,
-) -> None:  # fmt: skip
-    """The token at position i holds `slots[i]`, and has its rows at `ids[i]`."""
-    scratch, chosen = np.empty(row_stride(layout), np.float32), np.empty(slots.size + 1, np.int64)
-    count = 0
-    for at in range(slots.size):
-        seat = table.numbers[slots[at]] - 1
-        chosen[count] = at
+def learn(layout: Layout, table: Table, policy: Policy, text: Text, rule: Rule, seed: int) -> None:
+    size = text.slots.size
+    chosen, salience, count = np.empty(size + 1, np.int64), np.empty(size, np.float32), 0
+    for at in range(size):
+        seat = table.numbers[text.slots[at]] - 1
+        chosen[count], salience[at] = at, table.salience[max(seat, 0)] if seat >= 0 else 1
         count += (seat >= 0) & (uniform(draw(seed, ~at)) < table.chances[max(seat, 0)])
-    _visit(
-        layout,
-        table,
-        policy,
-        slots,
-        inputs,
-        outputs,
-        ids,
-        noise,
-        offsets,
-        rule,
-        seed,
-        chosen[:count],
-        scratch,
-    )
+    scratch = np.empty(row_stride(layout), np.float32)
+    _visit(layout, table, policy, text, rule, seed, chosen[:count], salience, scratch)
 
 
 @helper
 def _visit(
-    layout: Layout, table: Table, policy: Policy, slots: Ids, inputs: Floats, outputs: Floats,
-    ids: Ids, noise: Ids, offsets: Offsets, rule: Rule, seed: int, chosen: Offsets, scratch: Floats,
+    layout: Layout, table: Table, policy: Policy, text: Text, rule: Rule, seed: int,
+    chosen: Offsets, salience: Floats, scratch: Floats,
 ) -> None:  # fmt: skip
-    sequence = 0
+    sequence, senses = 0, table.weights.shape[1]
     for i, at in enumerate(chosen):
-        while offsets[sequence + 1] <= at:
+        while text.offsets[sequence + 1] <= at:
             sequence += 1
-        first, end, seat = offsets[sequence], offsets[sequence + 1], table.numbers[slots[at]] - 1
+        first, end = text.offsets[sequence], text.offsets[sequence + 1]
+        word, seat = text.ids[at], table.numbers[text.slots[at]] - 1
         reach = 1 + below(draw(seed, ~at), rule.window)
-        window, negatives = (
-            ids[max(first, at - reach) : min(end, at + reach + 1)],
-            noise[i : i + rule.negative],
-        )
+        window = text.ids[max(first, at - reach) : min(end, at + reach + 1)]
         for other in window:
-            prefetch_row(layout, outputs, other)
-        prefetch_row(layout, outputs, noise[i + rule.negative])
-        for sense in range(table.weights.shape[1]):
+            prefetch_row(layout, text.outputs, other)
+        prefetch_row(layout, text.outputs, text.noise[i + rule.negative])
+        for sense in range(senses):
             if table.weights[seat, sense]:
-                prefetch_row(layout, table.centroids, np.int32(seat * table.weights.shape[1] + sense))
-                prefetch_row(layout, table.vectors, np.int32(seat * table.weights.shape[1] + sense))
-        near = ids[max(first, at - policy.reach) : min(end, at + policy.reach + 1)]
-        if _find_context(layout, inputs, near, ids[at], table.mean, scratch):
-            sense = _assign(layout, table, policy, seat, scratch, inputs[ids[at]])
-            _train(layout, table.vectors[seat, sense], outputs, window, ids[at], negatives, rule, scratch)
+                prefetch_row(layout, table.centroids, np.int32(seat * senses + sense))
+
+        if _find_context(layout, table, policy, text, salience, first, at, end, scratch):
+            vector = table.vectors[seat, _assign(layout, table, policy, seat, scratch, text.inputs[word])]
+            _train(
+                layout, vector, text.outputs, window, word, text.noise[i : i + rule.negative], rule, scratch
+            )
 
 
 @helper
 def _find_context(
-    layout: Layout, inputs: Floats, near: Ids, word: int, mean: Floats, context: Floats
-) -> bool:
-    """Leave the direction of a word's neighbours in `context`, if they have one."""
+    layout: Layout, table: Table, policy: Policy, text: Text, salience: Floats,
+    first: int, at: int, end: int, context: Floats,
+) -> bool:  # fmt: skip
+    """Leave the direction of the tokens around position `at` in `context`, if they have one."""
     clear(layout, context)
-    count = 0
-    for other in near:
-        if other != word:
-            add_to(layout, context, 1.0, inputs[other])
-            count += 1
-    add_to(layout, context, -count, mean)
+    total, reach = np.float32(0), policy.nearness.size - 1
+    for near in range(max(first, at - reach), min(end, at + reach + 1)):
+        other = text.ids[u(near)]
+        weight = policy.nearness[u(abs(near - at))] * salience[u(near)]
+        if other != text.ids[u(at)]:
+            add_to(layout, context, weight, text.inputs[np.uint32(other)])
+            total += weight
+    add_to(layout, context, -total, table.mean)
     length = math.sqrt(dot(layout, context, context))
     if length > 0:
         add_to(layout, context, 1 / length - 1, context)
@@ -121,25 +118,21 @@ def _assign(layout: Layout, table: Table, policy: Policy, seat: int, context: Fl
     fit = second_fit = _NO_FIT
     total = 0.0
     for sense in range(weights.size):
-        weights[sense] *= 1 - 1 / policy.memory
-        total += weights[sense]
+        if weights[sense]:
+            weights[sense] *= 1 - 1 / _MEMORY
+            total += weights[sense]
+            cosine = dot(layout, centroids[sense], context) / centroids[sense, _LENGTH]
+            if cosine > fit:
+                best, fit, second, second_fit = sense, cosine, best, fit
+            elif cosine > second_fit:
+                second, second_fit = sense, cosine
         weakest = sense if weights[sense] < weights[weakest] else weakest
-        cosine = (
-            dot(layout, centroids[sense], context) / centroids[sense, _LENGTH] if weights[sense] else _NO_FIT
-        )
-        if cosine > fit:
-            best, fit, second, second_fit = sense, cosine, best, fit
-        elif cosine > second_fit:
-            second, second_fit = sense, cosine
-    if (
-        fit < policy.misfit
-        and weights[weakest] <= policy.least * total
-        and (not weights[weakest] or weights[weakest] < policy.grace)
-    ):
+    fits = total > 0 and fit >= policy.misfit * centroids[best, _LENGTH]
+    if not fits and weights[weakest] <= policy.least * total:
         best, vector = weakest, table.vectors[seat, weakest]
         clear(layout, vector)
         add_to(layout, vector, 1.0, word)
-        vector[ENERGY], weights[best] = policy.energy, 0
+        vector[ENERGY], weights[best] = _FIRST_ENERGY, 0
     elif second_fit > _NO_FIT and _cosine(layout, centroids[best], centroids[second]) > policy.twins:
         best, second = (best, second) if weights[best] >= weights[second] else (second, best)
         _absorb(layout, weights, centroids, best, centroids[second], weights[second])
@@ -169,7 +162,7 @@ def _train(
     layout: Layout,
     vector: Floats,
     outputs: Floats,
-    near: Ids,
+    window: Ids,
     word: int,
     noise: Ids,
     rule: Rule,
@@ -178,17 +171,17 @@ def _train(
     """One step of SGNS on a sense's vector alone. The noise serves all the pairs."""
     clear(layout, change)
     pairs, energy = 0, 0.0
-    for other in near:
+    for other in window:
         if other != word:
-            error = 1 - _probability(layout, vector, outputs[other], rule)
-            add_to(layout, change, error, outputs[other])
+            error = 1 - _probability(layout, vector, outputs[np.uint32(other)], rule)
+            add_to(layout, change, error, outputs[np.uint32(other)])
             pairs, energy = pairs + 1, energy + error * error
     for other in noise:
-        error = -pairs * _probability(layout, vector, outputs[other], rule)
-        add_to(layout, change, error, outputs[other])
-        energy += error * error
-    add_to(layout, vector, step_size(vector[ENERGY] + energy, rule), change)
+        error = _probability(layout, vector, outputs[np.uint32(other)], rule)
+        add_to(layout, change, -pairs * error, outputs[np.uint32(other)])
+        energy += pairs * error * error
     vector[ENERGY] += energy
+    add_to(layout, vector, step_size(vector[ENERGY], rule), change)
 
 
 @helper

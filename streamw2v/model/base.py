@@ -44,6 +44,10 @@ class StreamingModel(ABC):
     implied: ClassVar[Mapping[str, Any]] = {}  # keywords that go without saying for the class
 
     def __init__(self, settings: Settings | None = None, /, **keywords: Any) -> None:
+        if not isinstance(settings, Settings | None):
+            raise ConfigError(
+                "a model starts empty: give settings as keywords, and records to its update method"
+            )
         self.settings = (settings or self._settings_from(keywords)).resolved()
         if self.settings.kind != self.kind:
             raise ConfigError(f"{type(self).__name__} cannot learn the format {self.settings.input.format}")
@@ -197,9 +201,9 @@ class StreamingModel(ABC):
 
     # Snapshots
 
-    def save(self, folder: str | PathLike[str]) -> None:
-        """Add a snapshot to a model folder."""
-        with Store(Path(folder)) as store:
+    def save(self, folder: str | PathLike[str], keep: int = 3) -> None:
+        """Add a snapshot to a model folder, which keeps the latest `keep`."""
+        with Store(Path(folder), keep) as store:
             store.write(self.capture(copy=False)())
 
     @classmethod

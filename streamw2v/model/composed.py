@@ -17,7 +17,6 @@ from streamw2v.model.weights import Rows, Weights
 
 _BLOCK = 1 << 14  # slots that are composed at a time for publishing
 _GLANCE = 2048  # tokens
-ABC_ = [1.0, 0.0, 1.0]
 
 
 class ComposedWeights(Weights, ABC):
@@ -42,7 +41,7 @@ class ComposedWeights(Weights, ABC):
             before[:] = matrix[: len(before)]
         yield rows
         for side, some, matrix, before in zip(sides, slots, rows, befores, strict=False):
-            share_out(self.layout, side, some, matrix, before, rule, *ABC_)
+            share_out(self.layout, side, some, matrix, before, rule)
 
     def glance(self, sequences: Sequences, noise: Ids) -> tuple[Rows, Offsets]:
         ids, offsets = sequences.ids[:_GLANCE], sequences.offsets

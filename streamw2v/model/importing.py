@@ -56,8 +56,10 @@ def from_vectors(cls: type[Model], table: Table, settings: Settings, outputs: Fl
         raise InputError("there are no vectors to import: train them first")
     if not all(np.isfinite(table.vectors(block)).all() for block in table.blocks()):
         raise InputError("some of the vectors are not finite, so training cannot go on from them")
-    if settings.model.own_rows:
-        raise ConfigError("imported vectors each need a row of their own: leave model.own_rows unset")
+    if settings.model.own_rows or settings.model.subwords:
+        raise ConfigError(
+            "imported vectors each need a row of their own: leave model.own_rows and model.subwords unset"
+        )
     keys = table.index_to_key
     cased = sum(key != key.lower() for key in keys) > _CASED_SHARE * len(keys)
     model = cls(_fitted(settings, table, cased))

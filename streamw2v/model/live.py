@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from streamw2v.vectors import Found, Table, Vectors
-from streamw2v.vectors.senses import Clusters, clusters_of
+from streamw2v.vectors.senses import SenseSource
 from streamw2v.vectors.subwords import Speller
 
 if TYPE_CHECKING:
@@ -29,8 +29,8 @@ class LiveVectors(Vectors):
         state = model.weights.state()
         if "ngrams" in state:
             self.speller = Speller(state["ngrams"], self.vector_size, state["scale"])
-        if "senses" in model.parts:
-            self.find_senses = self._clusters
+        if senses := model.trainer.senses:
+            self.sense_source = SenseSource(senses.table._asdict(), model.lookup)
 
     def find_listed(self, tokens: Sequence[str]) -> Found:
         with self._model.lock:  # or a slot could pass to another token in between
@@ -55,8 +55,3 @@ class LiveVectors(Vectors):
         self._table = self.table_type(published.tokens, published.vectors, published.counts)
         self._version = version
         return published
-
-    def _clusters(self, word: str) -> Clusters | None:
-        model = self._model
-        with model.lock:
-            return clusters_of(model.parts["senses"].state(), model.lookup([word])[0], self.vector_size)

@@ -48,12 +48,15 @@ class Seats:
         self.numbers[slots] = 0
 
     def state(self) -> State:
-        return {"holders": self.holders, "reviewed": self._reviewed}
+        return {
+            "holders": self.holders,
+            "numbers": self.numbers[: self._vocabulary.used],
+            "reviewed": self._reviewed,
+        }
 
     def restore(self, state: State) -> None:
         self.holders[:], self._reviewed = state["holders"], state["reviewed"]
-        seats = np.flatnonzero(self.holders >= 0)
-        self.numbers[self.holders[seats]] = seats + 1
+        self.numbers[: len(state["numbers"])] = state["numbers"]
 
 
 class Seated(Protocol):

@@ -34,7 +34,7 @@ class SequenceModel(StreamingModel):
         if config.senses:
             from streamw2v.model.senses import SenseModel
 
-            senses = SenseModel(config, self.vocabulary, self.noise, self.weights)
+            senses = SenseModel(config, self.vocabulary, self.weights)
             self.parts["senses"] = self.trainer.senses = senses
             self._reviewed.append(senses)
 
@@ -86,7 +86,7 @@ class SequenceModel(StreamingModel):
                 self.history.owed = min(owed, _IDLE_REPLAYS * len(self.history))
         elif replay:
             self.history.append(sequences, position)
-            self.history.owed += replay * len(sequences.ids)
+            self.history.owed = self.history.owed % 1 + replay * len(sequences.ids)
             while self._rehearse():
                 pass
 

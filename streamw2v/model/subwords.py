@@ -17,7 +17,9 @@ _TELLING = 0.05  # a token with this share of an n-gram's training can be told f
 
 class SubwordWeights(ComposedWeights):
     def __init__(self, config: ModelConfig, vocabulary: Vocabulary) -> None:
-        super().__init__(config, vocabulary, WIDTH)
+        # What is random in a token's own row never fades, and would set it apart from unseen tokens like it.
+        super().__init__(config.model_copy(update={"init_scale": config.init_scale / 30}), vocabulary, WIDTH)
+        self.maturity = 0.0  # and so would its output row
         self.ngrams: Floats = reserve((config.shared_rows, self.layout.stride), np.float32)
         self._no_pieces = np.empty((config.max_vocab_size, 0), np.int32)
 

@@ -8,6 +8,7 @@ from streamw2v.batch import Batch, Reject, Tokens
 from streamw2v.config import Settings
 from streamw2v.formats import TextDecoder
 from streamw2v.model.sequences import SequenceModel
+from streamw2v.snapshots import Snapshot
 
 
 class StreamingWord2Vec(SequenceModel):
@@ -51,6 +52,13 @@ class StreamingWord2Vec(SequenceModel):
         from streamw2v.model.importing import from_gensim
 
         return from_gensim(cls, model, **keywords)
+
+    @classmethod
+    def restore(cls, snapshot: Snapshot, settings: Settings | None = None) -> Self:
+        model = super().restore(snapshot, settings)
+        # A folder must not get to choose a function for this process to call.
+        model._decoder = TextDecoder(model.settings.input, given=(settings or Settings()).input)
+        return model
 
     def decode(self, batch: Batch) -> Tokens:
         return self._decoder.decode(batch)

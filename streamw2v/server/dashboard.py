@@ -76,7 +76,7 @@ def dashboard_routes(backend: Backend) -> APIRouter:
         """The senses of what was typed. For a text, those of its first word with several, and which one fits."""
         vectors = backend.vectors()
         tokens = [query] if vectors.has_index_for(query) else backend.split(query)
-        for word in tokens[:_WORDS] if vectors.find_senses else ():
+        for word in tokens[:_WORDS] if vectors.sense_source else ():
             if vectors.has_index_for(word) and len(found := vectors.senses.of(word, 0)) > 1:
                 picked = vectors.senses.pick(word, tokens, 0).number if len(tokens) > 1 else None
                 found = vectors.senses.of(word, _SENSE_NEIGHBOURS)

@@ -3,10 +3,12 @@
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from streamw2v.batch import Spans
 from streamw2v.snapshots import PUBLISHED, Snapshot, open_snapshot
 from streamw2v.vectors.queries import Found, Neighbours, Vectors
-from streamw2v.vectors.senses import clusters_of
+from streamw2v.vectors.senses import SenseSource
 from streamw2v.vectors.subwords import Speller
 from streamw2v.vectors.table import Table, unit
 
@@ -38,7 +40,6 @@ def vectors_of(snapshot: Snapshot) -> Vectors:
         vectors.speller = Speller(arrays["weights.ngrams"], table.vector_size, scale)
     if "slots" in arrays:
         state = {name.removeprefix("senses."): arrays[name] for name in arrays if name.startswith("senses.")}
-        vectors.find_senses = lambda word: clusters_of(
-            state, arrays["slots"][row] if (row := table.rows_of([word])[0]) >= 0 else -1, table.vector_size
-        )
+        slots = np.append(arrays["slots"], np.int32(-1))
+        vectors.sense_source = SenseSource(state, lambda words: slots[table.rows_of(words)])
     return vectors

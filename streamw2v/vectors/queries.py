@@ -1,7 +1,7 @@
 """Queries on vectors, under gensim's names."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from os import PathLike
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from streamw2v.batch import Floats
 from streamw2v.errors import InputError, UnknownTokenError, require_extra
-from streamw2v.vectors.senses import Clusters, Senses
+from streamw2v.vectors.senses import Senses, SenseSource
 from streamw2v.vectors.subwords import Speller
 from streamw2v.vectors.table import Rows, Table, best, unit
 
@@ -40,7 +40,7 @@ class Vectors:
     """
 
     speller: Speller | None = None  # of a model with subwords
-    find_senses: Callable[[str], Clusters | None] | None = None  # of a model with senses
+    sense_source: SenseSource | None = None  # of a model with senses
 
     def __init__(self, table: Table, min_count: int = 1) -> None:
         self._table = table
@@ -71,9 +71,9 @@ class Vectors:
 
     @property
     def senses(self) -> Senses:
-        if self.find_senses is None:
+        if self.sense_source is None:
             raise InputError("these vectors have no senses: train with model.senses set to auto or a number")
-        return Senses(self, self.find_senses)
+        return Senses(self, self.sense_source)
 
     @property
     def index_to_key(self) -> list[str]:

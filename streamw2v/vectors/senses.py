@@ -1,19 +1,21 @@
 """Queries on the senses of words (Neelakantan et al. 2014)."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from streamw2v.batch import Floats
+from streamw2v.batch import Floats, Ids
 from streamw2v.errors import InputError
 from streamw2v.vectors.table import unit
 
 if TYPE_CHECKING:
     from streamw2v.vectors.queries import Key, Neighbours, Vectors
 
-REACH = 10  # tokens on either side of a word that make up its context
+_REACH = 16
+NEARNESS = np.arange(0.5, _REACH + 1, dtype=np.float32) ** -0.5  # of a token in a context, by its distance
 LEAST_SHARE = 0.03  # a sense with less is not listed, and can be replaced
+_NEIGHBOURS_AMONG = 20_000  # the most frequent tokens; rarer ones would not tell a reader what a sense is
 _SHARPNESS = 10  # turns the cosines between a context and the senses into odds
 
 
@@ -35,35 +37,32 @@ class Similarities(NamedTuple):
     local_sim: float  # of the two senses that fit best
 
 
-class Clusters(NamedTuple):
+class _Clusters(NamedTuple):
     """One word's senses, the commonest first."""
 
     numbers: list[int]
     shares: Floats
     vectors: Floats
     centroids: Floats
-    mean: Floats
 
 
-def clusters_of(state: Mapping[str, Any], slot: int, size: int) -> Clusters | None:
-    """Copy a vocabulary slot's senses from the arrays that a model keeps, if it has any."""
-    seats = np.flatnonzero(state["holders"] == slot)
-    if slot < 0 or not len(seats) or not (weights := state["weights"][seats[0]].copy()).any():
-        return None
-    numbers = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights > LEAST_SHARE * weights.sum())]
-    vectors, centroids = (state[name][seats[0], numbers, :size] for name in ("vectors", "centroids"))
-    shares = weights[numbers] / weights[numbers].sum()
-    return Clusters(numbers.tolist(), shares, vectors, centroids, state["mean"][:size].copy())
+class SenseSource(NamedTuple):
+    arrays: Mapping[str, Any]  # those of `kernels.senses.Table`
+    slots_of: Callable[[Sequence[str]], Ids]  # -1 for a token that is not published
+
+
+def salience_of(salience: Floats, seats: Ids) -> Floats:
+    return np.where(seats >= 0, salience[seats], np.float32(1))
 
 
 class Senses:
     """`wv.senses`. A word that is too rare to have senses has one, number 0, which is its global vector.
 
-    A context is a list of tokens. If it holds the word itself, only the tokens near that count.
+    A context is a list of tokens. If it holds the word itself, the nearest tokens to that count most.
     """
 
-    def __init__(self, vectors: "Vectors", find: Callable[[str], Clusters | None]) -> None:
-        self._vectors, self._find = vectors, find
+    def __init__(self, vectors: "Vectors", source: SenseSource) -> None:
+        self._vectors, (self._arrays, self._slots_of) = vectors, source
 
     def of(self, word: "Key", topn: int = 10) -> list[Sense]:
         """A word's senses, the commonest first, each with the `topn` tokens nearest to it."""
@@ -93,27 +92,44 @@ class Senses:
             local_sim=float(cosines[odds.argmax(), other_odds.argmax()]),
         )
 
-    def _clusters(self, word: "Key") -> Clusters:
-        vectors = self._vectors[[word]]
-        return self._find(str(word)) or Clusters([0], np.ones(1, np.float32), vectors, vectors, vectors[0])
+    def _seats(self, tokens: Sequence[str]) -> Ids:
+        slots = self._slots_of(tokens)
+        seats = np.full(len(slots), -1, np.int32)
+        seats[slots >= 0] = self._arrays["numbers"][slots[slots >= 0]] - 1
+        return seats
 
-    def _sense(self, word: "Key", clusters: Clusters, at: int, topn: int) -> Sense:
+    def _clusters(self, word: "Key") -> _Clusters:
+        own, (seat,) = self._vectors[[word]], self._seats([str(word)])
+        weights = self._arrays["weights"][seat].copy()
+        if seat < 0 or not weights.any():
+            return _Clusters([0], np.ones(1, np.float32), own, own)
+        numbers = np.argsort(-weights, kind="stable")[
+            : np.count_nonzero(weights > LEAST_SHARE * weights.sum())
+        ]
+        vectors, centroids = (
+            self._arrays[name][seat, numbers, : own.size] for name in ("vectors", "centroids")
+        )
+        return _Clusters(numbers.tolist(), weights[numbers] / weights[numbers].sum(), vectors, centroids)
+
+    def _sense(self, word: "Key", clusters: _Clusters, at: int, topn: int) -> Sense:
         vector = clusters.vectors[at]
-        nearest = self._vectors.similar_by_vector(vector, topn + 1) if topn > 0 else []
+        nearest = self._vectors.similar_by_vector(vector, topn + 1, _NEIGHBOURS_AMONG) if topn > 0 else []
         neighbours = [pair for pair in nearest if pair[0] != str(word)][:topn]
         return Sense(clusters.numbers[at], float(clusters.shares[at]), vector, neighbours)
 
-    def _odds(self, word: "Key", clusters: Clusters, context: Iterable["Key"]) -> Floats:
+    def _odds(self, word: "Key", clusters: _Clusters, context: Iterable["Key"]) -> Floats:
         if isinstance(context, str):
             raise InputError("give a context as a list of tokens, such as model.split(text)")
         tokens, own = [str(token) for token in context], str(word)
+        nearness = np.ones(len(tokens), np.float32)
         if own in tokens:
             at = tokens.index(own)
-            tokens = tokens[max(at - REACH, 0) : at + REACH + 1]
-        known = self._vectors.find_listed([token for token in tokens if token != own]).vectors
-        if not len(known):
+            tokens, at = tokens[max(at - _REACH, 0) : at + _REACH + 1], min(at, _REACH)
+            nearness = np.array([NEARNESS[abs(i - at)] * (token != own) for i, token in enumerate(tokens)])
+        known, vectors = self._vectors.find_listed(tokens)
+        weights = (nearness * salience_of(self._arrays["salience"], self._seats(tokens)))[known]
+        if not weights.any():
             return clusters.shares
-        odds: Floats = np.exp(
-            _SHARPNESS * unit(clusters.centroids) @ unit(known.mean(axis=0) - clusters.mean)
-        )
+        direction = unit(weights @ (vectors - self._arrays["mean"][: self._vectors.vector_size]))
+        odds: Floats = np.exp(_SHARPNESS * unit(clusters.centroids) @ direction)
         return odds / np.sum(odds)

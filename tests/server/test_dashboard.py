@@ -4,6 +4,7 @@ from itertools import combinations
 from playwright.sync_api import expect
 
 from tests.server.support import live, neighbours, trained
+from tests.support import topical
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(1)</script>"
 expect.set_options(timeout=60_000)
@@ -57,3 +58,17 @@ def test_it_asks_for_the_token_and_fits_a_phone(page):
                 or a["bottom"] <= b["top"]
                 or b["bottom"] <= a["top"]
             )
+
+
+def test_it_shows_senses_and_marks_the_one_that_fits(page):
+    model = trained(senses=2)
+    for seed in range(3):
+        model.update([[*r, "bank"] if r[0][:2] in ("t1", "t2") else r for r in topical(1500, seed=seed)])
+    with live(model) as client:
+        page.goto(f"{client.base_url}/#q=bank")
+        expect(page.locator("#sense-list li")).to_have_count(2)
+        for topic in ("t1", "t2"):
+            search(page, f"bank {topic}w1 {topic}w2")
+            expect(page.locator("#sense-list [aria-current=true] .token").first).to_contain_text(topic)
+        search(page, "unseen")
+        expect(page.locator("#senses")).to_be_hidden()
