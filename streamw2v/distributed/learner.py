@@ -23,7 +23,9 @@ log = logging.getLogger(__name__)
 _WAIT = 0.1
 _PATIENCE = 30.0  # seconds that a stopping driver waits for a worker
 _TOKEN_BYTES = 6
-_SHARE_UNDER_WAY = 1.0  # all rounds under way hold at most this share of what the model has read
+_UNSEEN = (
+    0.25  # the others' rounds, which a worker knows nothing of, hold at most this share of all tokens read
+)
 
 
 class ClusterLearner:
@@ -96,7 +98,7 @@ class ClusterLearner:
 
     def _size(self) -> float:
         """Bytes for a round. A young model changes fast, so its workers must hear of each other soon."""
-        share = _SHARE_UNDER_WAY * self._model.tokens * _TOKEN_BYTES / self._workers
+        share = _UNSEEN * self._model.tokens * _TOKEN_BYTES / max(self._workers - 1, 1)
         return min(max(share, 1), self._round_bytes)
 
     def _request(self) -> None:
@@ -140,6 +142,6 @@ class ClusterLearner:
             self._passed -= len(self._ready[-1][1].receipts)
 
     def _lend(self) -> None:
-        while self._ready and self._rounds.free:
+        while self._ready and self._rounds.free and self._shared.lent_tokens <= _UNSEEN * self._model.tokens:
             worker, tally = self._ready.popleft()
             self._rounds.start(*self._shared.lend(tally), preferred=worker)

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from streamw2v.batch import Floats, Ids, Offsets, Positions, Sequences, Spans, Tokens
 from streamw2v.kernels import exchange
-from streamw2v.kernels.exchange import Changes, Packed
+from streamw2v.kernels.exchange import Changes, Packed, Pull
 from streamw2v.kernels.rows import STATISTICS
 
-Arrays = TypeVar("Arrays", Packed, Changes)
+Arrays = TypeVar("Arrays", Packed, Changes, Pull)
 
 
 class Tally(NamedTuple):
@@ -48,6 +48,8 @@ class Loan(NamedTuple):
 class Update(NamedTuple):
     inputs: Changes
     outputs: Changes
+    on_inputs: Pull
+    on_outputs: Pull
     loss: float | None
 
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamw2v.batch import Ids, Offsets, Sequences, Spans
 from streamw2v.distributed.messages import Loan, Tally, Update, packed
@@ -12,8 +13,7 @@ from streamw2v.model import StreamingWord2Vec
 
 _FEWEST_DRAWS = 256
 _TOKENS_PER_DRAW = 16
-CURVATURE = 2.0
-OUTSIDE = 1.0
+_OUTSIDE = 0.2  # at full mass, the few that are drawn would be pushed away far too often
 
 
 class Claim(NamedTuple):
@@ -29,7 +29,7 @@ class SharedModel:
 
     def __init__(self, model: StreamingWord2Vec) -> None:
         self._model = model
-        self._lent_tokens = 0
+        self.lent_tokens = 0  # of news that is not settled yet
 
     def lend(self, tally: Tally) -> tuple[Loan, Claim]:
         model, (ids, offsets) = self._model, tally.sequences
@@ -37,7 +37,7 @@ class SharedModel:
         if len(banned := model.vocabulary.state()["banned"]):
             ids = np.where(np.isin(tally.digests, banned)[ids], -1, ids)
         loan = self._lend(Sequences(ids, offsets), slots, tally)
-        self._lent_tokens += len(ids)
+        self.lent_tokens += len(ids)
         return loan
 
     def lend_again(self, sequences: Sequences) -> tuple[Loan, Claim]:
@@ -56,12 +56,14 @@ class SharedModel:
         counted = model.count(Spans.over(*tally.tokens), tally.counts) if tally else slots[:0]
         slots[model.vocabulary.slots["born"][slots] != claim.born] = -1
         slots[: len(counted)] = counted
-        for changes, rows in ((update.inputs, model.weights.inputs), (update.outputs, model.weights.outputs)):
-            exchange.merge(changes, rows, slots[: len(changes.vectors)], model.trainer.rule, CURVATURE)
+        weights, rule = model.weights, model.trainer.rule
+        tokens = slots[: len(update.inputs.vectors)]
+        exchange.merge(weights.layout, update.inputs, update.on_inputs, weights.inputs, tokens, rule)
+        exchange.merge(weights.layout, update.outputs, update.on_outputs, weights.outputs, slots, rule)
         model.version += 1
         if tally:
             ids, offsets = tally.sequences
-            self._lent_tokens -= len(ids)
+            self.lent_tokens -= len(ids)
             model.retain(Sequences(counted.take(ids), offsets), position)
             model.trainer.loss = update.loss or model.loss
             for receipt in tally.receipts:
@@ -84,11 +86,11 @@ class SharedModel:
             threshold=model.counts.threshold + config.sample * news,
             bias=model.weights.bias,
             seed=seed,
-            position=model.tokens + self._lent_tokens if tally else -1,
+            position=model.tokens + self.lent_tokens if tally else -1,
         )
         return loan, Claim(tally, rows, records["born"][rows])
 
-    def _other_noise(self, slots: Ids, tokens: int, seed: int) -> tuple[Ids, np.ndarray]:
+    def _other_noise(self, slots: Ids, tokens: int, seed: int) -> tuple[Ids, NDArray[np.float64]]:
         """A sample of the tokens outside a round, and the mass that each stands for.
 
         Drawing from the whole vocabulary would touch, and so exchange, several times the round's own rows.
@@ -97,4 +99,4 @@ class SharedModel:
         draws = np.empty(_FEWEST_DRAWS + tokens // _TOKENS_PER_DRAW if len(noise.table) else 0, np.int32)
         sample(noise.table, seed, draws)
         others, times = np.unique(draws[~np.isin(draws, slots, kind="table")], return_counts=True)
-        return others, OUTSIDE * times * noise.state()["total"] / max(len(draws), 1)
+        return others, _OUTSIDE * times * noise.state()["total"] / max(len(draws), 1)

@@ -12,8 +12,8 @@ from streamw2v.distributed.shared import SharedModel
 from streamw2v.errors import ConfigError
 from streamw2v.formats import TextDecoder
 from streamw2v.kernels import exchange
-from streamw2v.kernels.exchange import Changes, Packed
-from streamw2v.kernels.rows import STATISTICS
+from streamw2v.kernels.exchange import Changes, Packed, Pull
+from streamw2v.kernels.rows import ENERGY, STATISTICS
 from streamw2v.model import StreamingWord2Vec
 from streamw2v.model.noise import Noise
 from streamw2v.model.trainer import Trainer
@@ -21,6 +21,8 @@ from streamw2v.model.vocabulary import Vocabulary
 from streamw2v.model.weights import Weights
 
 _MOST_DISTINCT = 1 << 24
+_DIRECTIONS = 24
+_PULL_SAMPLE = 1024
 
 
 def tally(decoder: TextDecoder, batches: Iterable[Batch]) -> Tally:
@@ -80,13 +82,27 @@ class Borrower:
         trainer.measure(sequences, loan.seed)
         trainer.train(sequences, loan.threshold, loan.seed, loan.position)
         trainer.finish()
-        return Update(inputs.changes(), outputs.changes(), trainer.loss)
+        changes = inputs.changes(), outputs.changes()
+        pulls = _pull(weights.outputs, changes[1]), _pull(weights.inputs, changes[0])
+        return Update(*changes, *pulls, trainer.loss)
 
     def _make_room(self, rows: int) -> None:
         config = self._config.model_copy(update={"max_vocab_size": rows})
         self._vocabulary, self._noise = Vocabulary(rows), Noise(rows, exponent=1.0)
         self._weights = _Scratch(config, self._vocabulary)
         self._trainer = Trainer(config, self._vocabulary, self._noise, self._weights)
+
+
+def _pull(rows: Floats, changes: Changes) -> Pull:
+    """Of some rows on the other matrix. Each counts by the errors that it took part in."""
+    size = changes.vectors.shape[1]
+    errors = np.cumsum(np.abs(changes.after[:, ENERGY] - changes.before[:, ENERGY]), dtype=np.float64)
+    sample = rows[errors.searchsorted(np.linspace(0, errors.max(initial=0), _PULL_SAMPLE)), :size]
+    strengths, vectors = np.linalg.eigh(sample.T @ sample / _PULL_SAMPLE)
+    strengths, kept = np.maximum(strengths[::-1], 0), min(_DIRECTIONS, size - 1)
+    directions = np.zeros((kept, rows.shape[1]), np.float32)
+    directions[:, :size] = vectors.T[::-1][:kept]
+    return as_delivered(Pull(directions, np.append(strengths[:kept], strengths[kept:].mean())))
 
 
 class _Scratch(Weights):

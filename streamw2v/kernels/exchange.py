@@ -3,7 +3,6 @@
 Vectors travel as bfloat16, the upper half of a float32. Only changes come back, so the model keeps its precision.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +10,17 @@ from numpy import uint64 as u
 from numpy.typing import NDArray
 
 from streamw2v.batch import Floats, Ids
+from streamw2v.kernels.arithmetic import add_to, dot
 from streamw2v.kernels.jit import helper, kernel
 from streamw2v.kernels.memory import prefetch
-from streamw2v.kernels.rows import ENERGY, STATISTICS, WINDOWS
+from streamw2v.kernels.merging import crowding, merge_statistics
+from streamw2v.kernels.rows import ENERGY, STATISTICS, Layout
 from streamw2v.kernels.sgns import Rule, step_size
 
 Halves = NDArray[np.uint16]
 
 _AHEAD = 4
+_SLIGHT = 0.3  # a row that others have moved less than this is simply summed
 
 
 class Packed(NamedTuple):
@@ -30,6 +32,13 @@ class Changes(NamedTuple):
     vectors: Halves  # after less before
     before: Floats  # statistics
     after: Floats
+
+
+class Pull(NamedTuple):
+    """How fast training settles a row in each direction: the eigenvalues of the rows that it is scored against."""
+
+    directions: Floats  # the strongest, as orthonormal rows
+    strengths: Floats  # theirs in falling order, then the mean of the rest
 
 
 @kernel
@@ -66,30 +75,28 @@ def subtract(rows: Floats, slots: Ids, before: Packed, out: Changes) -> None:
 
 
 @kernel
-def merge(changes: Changes, rows: Floats, slots: Ids, rule: Rule, curvature: float) -> None:
-    """Add a worker's changes to the shared rows, skipping negative slots."""
+def merge(layout: Layout, changes: Changes, pull: Pull, rows: Floats, slots: Ids, rule: Rule) -> None:
+    """Add a worker's changes to the shared rows, skipping negative slots.
+
+    Where others have trained a row meanwhile, `crowding` cuts the change, in each direction by that one's strength.
+    """
+    change = np.zeros(rows.shape[1], np.float32)
     for i in range(slots.size):
         _look_ahead(rows, slots, i)
-        if slots[i] >= 0:
-            row, change, before, after = (
-                rows[slots[i]],
-                changes.vectors[i],
-                changes.before[i],
-                changes.after[i],
-            )
-            mine, theirs = abs(after[ENERGY] - before[ENERGY]), abs(row[ENERGY] - before[ENERGY])
-            settled = 1 - math.exp(-curvature * step_size(after[ENERGY], rule) * mine)
-            share = np.float32(1 / (1 + settled * theirs / mine) if mine else 1)
-            if curvature < 0:
-                share = np.float32(-curvature)
-            for column in range(change.size):
-                row[u(column)] += share * _widen(change[u(column)])
-            for statistic in range(-STATISTICS, 0):
-                step = after[statistic] - before[statistic]
-                if statistic >= WINDOWS and step >= 0:
-                    row[statistic] += step
-                elif step:
-                    row[statistic] = after[statistic]
+        if slots[i] < 0:
+            continue
+        row, halves, before, after = rows[slots[i]], changes.vectors[i], changes.before[i], changes.after[i]
+        for column in range(halves.size):
+            change[u(column)] = _widen(halves[u(column)])
+        mine, theirs = abs(after[ENERGY] - before[ENERGY]), abs(row[ENERGY] - before[ENERGY])
+        step, share = step_size(after[ENERGY], rule), 1.0
+        if theirs * step * pull.strengths[0] > _SLIGHT:
+            share = 1 / (1 + crowding(mine, step * pull.strengths[-1]) * theirs)
+            for k in range(pull.directions.shape[0]):
+                cut = 1 / (1 + crowding(mine, step * pull.strengths[k]) * theirs) - share
+                add_to(layout, row, cut * dot(layout, change, pull.directions[k]), pull.directions[k])
+        add_to(layout, row, share, change)
+        merge_statistics(row, after, before)
 
 
 @helper
