@@ -36,7 +36,7 @@ def size(message):
     return getattr(message, "nbytes", 0)
 
 
-def train(corpus, workers, epochs=1, adjust=lambda update: update):
+def train(corpus, workers, epochs=1, warm=False, adjust=lambda update: update):
     """Time the learning alone: from started workers and loaded kernels to the last settled round."""
     figures, rounds, settle = Counter(), [], shared.SharedModel.settle
 
@@ -68,6 +68,9 @@ def train(corpus, workers, epochs=1, adjust=lambda update: update):
     config = load_config(None, SETTINGS, {"cluster.workers": workers})
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
         loop = Loop(config, store, Stop(), timed)
+        if warm:
+            with Path(corpus).open(encoding="utf-8") as lines:
+                loop.model.update(lines)
         loop.train([corpus], epochs, lambda *_: None)
     return loop.model, figures, np.array(rounds)
 
@@ -85,12 +88,16 @@ def longest(model):
 
 
 def speed(corpus, scorer):
-    one, (model, two, rounds) = train(corpus, None)[1], train(corpus, 2)
+    """A new model exchanges often. One that has read the corpus once runs full rounds from the start."""
+    for name, warm in (("new model", False), ("continued model", True)):
+        one, (_, two, rounds) = train(corpus, None, warm=warm)[1], train(corpus, 2, warm=warm)
+        seconds = one["seconds"], two["seconds"]
+        report(name, one_process_s=seconds[0], two_workers_s=seconds[1], ratio=seconds[0] / seconds[1])
     report(
-        "learning",
-        one_process_s=one["seconds"],
-        two_workers_s=two["seconds"],
-        ratio=one["seconds"] / two["seconds"],
+        "for 1M tokens",
+        one_process_ms=1e9 * one["seconds"] / rounds[:, 0].sum(),
+        driver_cpu_ms=1e9 * two["cpu"] / rounds[:, 0].sum(),
+        exchanged_MB=rounds[:, 2].sum() / rounds[:, 0].sum(),
     )
     tokens, rows, exchanged = rounds[rounds[:, 0].argmax()]
     report("largest round", tokens=tokens, rows=rows, exchanged_MB=exchanged / 1e6)

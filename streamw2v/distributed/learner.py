@@ -23,9 +23,6 @@ log = logging.getLogger(__name__)
 _WAIT = 0.1
 _PATIENCE = 30.0  # seconds that a stopping driver waits for a worker
 _TOKEN_BYTES = 6
-_UNSEEN = (
-    0.25  # the others' rounds, which a worker knows nothing of, hold at most this share of all tokens read
-)
 
 
 class ClusterLearner:
@@ -42,6 +39,8 @@ class ClusterLearner:
         self.exhausted = False
         self._model, self._dead_letters = model, dead_letters
         self._workers, self._round_bytes = len(workers), config.cluster.round_bytes
+        # The others' rounds, which a worker knows nothing of, hold at most this share of the tokens learned.
+        self._unseen = max(4 / len(workers) ** 1.5, 0.25)
         self._shared = SharedModel(model)
         self._rounds = Rounds(self._shared, workers)
         self._screen = screen_for(source, config)
@@ -98,7 +97,7 @@ class ClusterLearner:
 
     def _size(self) -> float:
         """Bytes for a round. A young model changes fast, so its workers must hear of each other soon."""
-        share = _UNSEEN * self._model.tokens * _TOKEN_BYTES / max(self._workers - 1, 1)
+        share = self._unseen * self._model.tokens * _TOKEN_BYTES / max(self._workers - 1, 1)
         return min(max(share, 1), self._round_bytes)
 
     def _request(self) -> None:
@@ -142,6 +141,10 @@ class ClusterLearner:
             self._passed -= len(self._ready[-1][1].receipts)
 
     def _lend(self) -> None:
-        while self._ready and self._rounds.free and self._shared.lent_tokens <= _UNSEEN * self._model.tokens:
+        while (
+            self._ready
+            and self._rounds.free
+            and self._shared.lent_tokens <= self._unseen * self._model.tokens
+        ):
             worker, tally = self._ready.popleft()
             self._rounds.start(*self._shared.lend(tally), preferred=worker)
