@@ -109,7 +109,13 @@ def cost(corpus, scorer, scratch):
         vectors.export(scratch / "vectors.bin")
         seconds[name] = run.seconds
         score = score_words(scorer, scratch / "vectors.bin")
-        report(name, **run._asdict(), share_of_plain_speed=seconds["plain"] / run.seconds, score=score)
+        report(
+            name,
+            seconds=run.seconds,
+            cpu_seconds=run.cpu_seconds,
+            share_of_plain_speed=seconds["plain"] / run.seconds,
+            score=score,
+        )
 
 
 def main(corpus, scorer):

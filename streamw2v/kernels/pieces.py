@@ -68,7 +68,7 @@ def share_out(layout: Layout, side: Side, slots: Ids, rows: Floats, befores: Flo
             if piece >= 0:
                 row = side.table[piece]
                 piece_step = max(rule.alpha / math.sqrt(row[ENERGY] + _FIRST_ENERGY), rule.min_alpha)
-                rate = min(piece_step / step, most) if count > 1 else 1.0
+                rate = min(piece_step / float(step), most) if count > 1 else 1.0
                 others = max(row[ENERGY] - energies[i, j] - energy, 0)
                 add_to(layout, row, share * rate / (1 + crowd * others), change)
         if own.size > STATISTICS:

@@ -19,7 +19,7 @@ from streamw2v.kernels.sgns import Rule, step_size
 _LENGTH = -1  # among its statistics, a centroid keeps its length, which is its contexts' mean cosine with it
 _NO_FIT = -2.0
 _MEMORY = 500  # contexts of a word after which an earlier one counts 1/e
-_FIRST_ENERGY = 1000.0  # a new sense starts from the global vector, which is no random one
+_FIRST_ENERGY = 100.0  # a new sense starts from the global vector, which is no random one
 
 
 class Table(NamedTuple):

@@ -37,10 +37,11 @@ class ComposedWeights(Weights, ABC):
     def lend(self, ids: Ids, noise: Ids, rule: Rule) -> Iterator[Rows]:
         sides, (rows, slots) = self.sides(self.state()), self._lay_out(ids, noise)
         befores = [self._room(f"before {i}", len(some)) for i, some in enumerate(slots)]
-        for before, matrix in zip(befores, rows, strict=False):
+        matrices = rows.inputs, rows.outputs
+        for before, matrix in zip(befores, matrices, strict=True):
             before[:] = matrix[: len(before)]
         yield rows
-        for side, some, matrix, before in zip(sides, slots, rows, befores, strict=False):
+        for side, some, matrix, before in zip(sides, slots, matrices, befores, strict=True):
             share_out(self.layout, side, some, matrix, before, rule)
 
     def glance(self, sequences: Sequences, noise: Ids) -> tuple[Rows, Offsets]:
@@ -78,12 +79,12 @@ class ComposedWeights(Weights, ABC):
 
     def _lay_out(self, ids: Ids, noise: Ids) -> tuple[Rows, tuple[Ids, Ids]]:
         """Compose some tokens in this thread's scratch. Also returns the slots of the two matrices' rows."""
-        slots, places = np.unique(np.concatenate([ids, noise]), return_inverse=True)
-        only_noise = np.bincount(places[: len(ids)], minlength=len(slots)) == 0
+        slots, inverse = np.unique(np.concatenate([ids, noise]), return_inverse=True)
+        only_noise = np.bincount(inverse[: len(ids)], minlength=len(slots)) == 0
         order = np.argsort(only_noise, kind="stable")  # those need no input row, so they go last
         rank = np.empty(len(slots), np.int32)
         rank[order] = np.arange(len(slots))
-        slots, places = slots[order], rank[places]
+        slots, places = slots[order], rank[inverse]
         wanted = slots[: len(slots) - only_noise.sum()], slots
         matrices = self._room("inputs", len(slots)), self._room("outputs", len(slots))
         for side, some, matrix in zip(self.sides(self.state()), wanted, matrices, strict=True):

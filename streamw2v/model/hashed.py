@@ -21,8 +21,7 @@ class HashedWeights(ComposedWeights):
         self._shared = config.shared_rows
         self.seats = Seats(own_rows, vocabulary, min_count=1)
         self._tables: Floats = reserve((2, self._shared + own_rows, self.layout.stride), np.float32)
-        shared = np.arange(self._shared, dtype=np.int32)
-        self._randomise(self._tables[0], self._tables[1], shared, shared.astype(np.uint64))
+        self._renew(np.arange(self._shared, dtype=np.int32))
 
     def sides(self, state: State) -> tuple[Side, Side]:
         pieces, tables = state["pieces"], state["tables"]
@@ -41,6 +40,10 @@ class HashedWeights(ComposedWeights):
         self._tables[:, rows] = self._composed(gained, self.state())
         self.pieces[gained, 0], self.pieces[gained, 1] = rows, -1
 
+    def erase(self, slots: Ids) -> None:
+        self._hash(slots)
+        self._renew(self.pieces[slots].ravel())
+
     def wipe(self, slots: Ids) -> None:
         super().wipe(slots)
         self._tables[:, self._shared + self.seats.of(slots)] = 0
@@ -56,6 +59,10 @@ class HashedWeights(ComposedWeights):
 
     def _matrices(self, state: State) -> tuple[Floats, ...]:
         return tuple(state["tables"])
+
+    def _renew(self, rows: Ids) -> None:
+        self._tables[:, rows] = 0
+        self._randomise(self._tables[0], self._tables[1], rows, rows.astype(np.uint64))
 
     def _hash(self, slots: Ids) -> None:
         self.pieces[slots] = self._vocabulary.digests(slots).view(np.uint32).reshape(-1, 2) % self._shared

@@ -16,6 +16,8 @@ _TELLING = 0.05  # a token with this share of an n-gram's training can be told f
 
 
 class SubwordWeights(ComposedWeights):
+    largest_job = 1 << 12  # so many words share n-grams that longer jobs give worse vectors
+
     def __init__(self, config: ModelConfig, vocabulary: Vocabulary) -> None:
         # What is random in a token's own row never fades, and would set it apart from unseen tokens like it.
         super().__init__(config.model_copy(update={"init_scale": config.init_scale / 30}), vocabulary, WIDTH)

@@ -27,7 +27,8 @@ class StreamingWord2Vec(SequenceModel):
     def __init__(self, settings: Settings | None = None, /, **keywords: Any) -> None:
         super().__init__(settings, **keywords)
         self._decoder = TextDecoder(self.settings.input)
-        self.weights.bias = math.log(self.settings.model.negative + 1) / 2
+        config = self.settings.model
+        self.weights.bias = math.log(config.negative + 1) / (8 if config.subwords else 2)
 
     def update(self, records: Iterable[str | Iterable[str | int]], epochs: int = 1) -> None:
         """Learn from strings, which are tokenised, or lists of tokens, which are kept as they are.

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import compress, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, overload
@@ -58,7 +58,7 @@ class Vectors:
             return found
         vectors = np.empty((len(tokens), self.vector_size), np.float32)
         vectors[found.known] = found.vectors
-        vectors[~found.known] = self.speller([tokens[at] for at in np.flatnonzero(~found.known)])
+        vectors[~found.known] = self.speller(list(compress(tokens, ~found.known)))
         known = found.known | vectors.any(axis=1)
         return Found(known, vectors[known])
 

@@ -40,3 +40,13 @@ def test_rows_pass_to_tokens_that_become_frequent_and_keep_their_vectors():
     model.weights.review(model.tokens)
     assert "t5w5" in owners(model)
     assert np.allclose(model.wv["t5w5"], before, atol=1e-5)
+
+
+def test_forgetting_renews_the_shared_rows_that_a_token_used():
+    model, fresh = (hashed(own_rows=1, shared_rows=1000) for _ in range(2))
+    model.update(topical(2000))
+    rows = model.weights.pieces[model.lookup(["t5w5"])].ravel()
+    tables = [each.weights.state()["tables"] for each in (model, fresh)]
+    assert not np.array_equal(tables[0][:, rows], tables[1][:, rows])
+    model.forget(["t5w5"])
+    assert np.array_equal(tables[0][:, rows], tables[1][:, rows])
