@@ -8,8 +8,8 @@ import numpy as np
 from streamw2v.batch import Batch, Offsets, Reject, Spans
 from streamw2v.formats.columns import SKIP, Columns
 from streamw2v.formats.fields import find_words, split
-from streamw2v.formats.json_rows import JsonRows
-from streamw2v.formats.layout import Layout, file_layout, message_layout
+from streamw2v.formats.json_rows import JsonRows, unread_json_role
+from streamw2v.formats.layout import SAMPLE_ROWS, Layout, file_layout, message_layout
 from streamw2v.formats.table import Table
 from streamw2v.kernels.fields import BLANK, HASH, JSON, MALFORMED, PERCENT
 
@@ -25,18 +25,21 @@ _FAULTS = {
 
 
 class ColumnReader:
-    """It keeps nothing from one batch to the next: each batch of a file brings the file's first lines."""
+    """No batch changes how another is read: each batch of a file brings the file's first lines."""
 
     def __init__(self, columns: Columns) -> None:
         self._columns = columns
         self._json = JsonRows(columns)
         self._file_layout = lru_cache(maxsize=64)(partial(file_layout, columns))
+        self._unsampled = SAMPLE_ROWS
 
     def read(self, batch: Batch) -> tuple[Table, Offsets]:
         """The batch's table, and how many delimited fields each of its rows had."""
         records, layout = batch.records, message_layout(self._columns)
         if batch.head:
             layout = self._file_layout(batch.head, batch.origin)
+        else:
+            self._sample_messages(records)
         if layout.start > batch.first_line:
             heading = np.arange(records.size) < layout.start - batch.first_line
             records = records._replace(ends=np.where(heading, records.starts, records.ends))
@@ -60,6 +63,14 @@ class ColumnReader:
         )
         self._reject_headers(table, layout)
         return table, widths
+
+    def _sample_messages(self, records: Spans) -> None:
+        """What would stop a file only warns here, since one message must not stop a daemon."""
+        count = min(self._unsampled, records.size)
+        self._unsampled -= count
+        if count and (question := unread_json_role(self._columns, map(records.at, range(count)))):
+            self._unsampled = 0
+            log.warning("A message %s", question)
 
     def _tabulate(self, records: Spans, layout: Layout) -> tuple[Table, Offsets]:
         kept = [role for role in layout.roles if role != SKIP]

@@ -119,6 +119,6 @@ class Columns:
                 at for pattern in patterns for at, name in enumerate(plain) if re.fullmatch(pattern, name)
             ]
             free = [at for at in matches if at not in found.values()]
-            if free and role not in self.named:
+            if free and ("op" if role == "kind" else role) not in self.named:
                 found[role] = free[0]
         return found

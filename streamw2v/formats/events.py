@@ -11,6 +11,7 @@ from streamw2v.errors import ConfigError
 from streamw2v.formats.column_reader import ColumnReader
 from streamw2v.formats.columns import EVENTS, Columns
 from streamw2v.formats.fields import fingerprints
+from streamw2v.formats.table import or_message_times
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,7 @@ class EventDecoder:
             keys[keyed] = theirs[keyed]
         table.check_ids("key", ~keyed)
         table.check_ids("item")
-        times = table.times()
-        if batch.times is not None:
-            stamps = batch.times[table.records]
-            times = np.where(np.isnan(times) & (stamps >= 0), stamps / 1000, times)
+        times = or_message_times(table.times(), batch, table.records)
         good = np.flatnonzero(table.good)
         items = table["item"].take(good)
         return Events(batch, len(good), sorted(table.rejects), keys[good], items, times[good])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from datetime import date
-from numbers import Real
+from numbers import Number
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,10 +35,10 @@ def join(values: Sequence[object]) -> bytes:
 
 
 def _text(value: object) -> str:
-    if isinstance(value, float | np.floating):
-        return str(int(value)) if value.is_integer() and math.fabs(value) <= 2**53 else str(value)
-    readable = isinstance(value, str | Real | date | np.datetime64) and not isinstance(value, bool)
-    return str(value) if readable else UNREADABLE
+    if isinstance(value, float | np.floating) and value.is_integer() and math.fabs(value) <= 2**53:
+        return str(int(value))
+    readable = isinstance(value, str | Number | date | np.datetime64) and not isinstance(value, bool)
+    return str(value) if readable and value == value else UNREADABLE  # NaN and NaT mark what is missing
 
 
 def numbers(fields: Spans, *, as_times: bool = False) -> NDArray[np.float64]:

@@ -1,7 +1,9 @@
 """JSON records as fields. Python looks only at one record of each shape, to learn what its values are."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 
 from streamw2v.batch import Offsets, Spans
 from streamw2v.formats.columns import Columns
+from streamw2v.formats.doubts import unread_role
 from streamw2v.kernels.json_field import copy_json_field
 from streamw2v.kernels.json_values import list_values
 from streamw2v.kernels.masks import BLOCK
@@ -20,7 +23,7 @@ _MAX_NESTING = 128
 class JsonRows:
     def __init__(self, columns: Columns) -> None:
         self._roles = list(columns.schema.names)
-        self._levels = 1 + max((name.count(".") for name in columns.named.values()), default=0)
+        self._levels = _levels(columns)
         self._find = lru_cache(maxsize=1024)(columns.find)
 
     def read(self, records: Spans, order: Sequence[str]) -> tuple[Offsets, bytes, dict[str, Offsets]]:
@@ -43,19 +46,49 @@ class JsonRows:
         return valid, out[:size].tobytes(), dict(zip(self._roles, fields, strict=True))
 
     def _plan(self, record: bytes, order: Sequence[str]) -> list[int]:
-        parsed = json.loads(record.decode(errors="replace"), object_pairs_hook=tuple, parse_int=str)
+        parsed = _parse(record)
         found = {}
         if type(parsed) is tuple:
-            found = self._find(tuple(_paths(parsed, self._levels)))
+            found = self._find(tuple(name for name, _ in _values(parsed, self._levels)))
         elif type(parsed) is list and len(parsed) <= len(order) and tuple not in map(type, parsed):
             found = {role: at for at, role in enumerate(order[: len(parsed)])}
         return [found.get(role, -1) for role in self._roles]
 
 
-def _paths(pairs: Sequence[tuple[str, Any]], levels: int) -> Iterator[str]:
-    """The dotted names of an object's values, in the order of `list_values`."""
+def unread_json_role(columns: Columns, records: Iterable[bytes]) -> str | None:
+    """A question, if some objects seem to have a weight or a time under a name that is not read."""
+    names: set[str] = set()
+    values = defaultdict(list)
+    for record in records:
+        with suppress(ValueError, RecursionError):  # such a record is rejected when it is read
+            if type(parsed := _parse(record)) is tuple:
+                names.update(name for name, _ in _values(parsed, _levels(columns)))
+                for name, value in _values(parsed, _MAX_NESTING):
+                    if value and type(value) is str:
+                        values[name].append(value)
+    ordered = sorted(names)
+    found = columns.find(ordered)
+    for at in found.values():
+        values.pop(ordered[at], None)
+    return unread_role(columns, found, values.items()) if found.keys() & set(columns.schema.ids) else None
+
+
+def _levels(columns: Columns) -> int:
+    """How deep in an object the roles may lie."""
+    return 1 + max((name.count(".") for name in columns.named.values()), default=0)
+
+
+def _parse(record: bytes) -> Any:
+    """Objects become tuples of pairs, and numbers stay text."""
+    return json.loads(
+        record.decode(errors="replace"), object_pairs_hook=tuple, parse_int=str, parse_float=str
+    )
+
+
+def _values(pairs: Sequence[tuple[str, Any]], levels: int) -> Iterator[tuple[str, Any]]:
+    """An object's values under their dotted names, in the order of `list_values`."""
     for key, value in pairs:
         if type(value) is tuple and levels > 1:
-            yield from (f"{key}.{path}" for path in _paths(value, levels - 1))
+            yield from ((f"{key}.{path}", inner) for path, inner in _values(value, levels - 1))
         else:
-            yield key
+            yield key, value

@@ -1,22 +1,22 @@
 """Works out from a file's first lines where its records start and what their columns hold."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple, NoReturn
 
-import numpy as np
-from numpy.typing import NDArray
-
-from streamw2v.batch import Spans
 from streamw2v.errors import InputError
-from streamw2v.formats.columns import EDGES, EVENTS, SKIP, Columns, snake_case
-from streamw2v.formats.fields import numbers
+from streamw2v.formats.columns import SKIP, Columns
+from streamw2v.formats.doubts import are_headings, are_times, are_words, numeric, shape, unread_role
+from streamw2v.formats.json_rows import unread_json_role
 from streamw2v.formats.rows import TITLE_ROWS, Row, find_delimiter, rows_of, width_of
 from streamw2v.kernels.fields import ALL_JSON, DETECT, SPACE, WHOLE
 
-_SAMPLE_ROWS = 200
+log = logging.getLogger(__name__)
+
+SAMPLE_ROWS = 200
 _JSON = re.compile(rb'\s*(\{\s*(["}]|$)|\[\s*(["{\[]|-?\d+\s*,|$))')
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?")
 
@@ -40,10 +40,12 @@ def file_layout(columns: Columns, head: bytes, origin: str) -> Layout:
     """Raises InputError where the lines can be read in more ways than one."""
     lines = head.splitlines()
     uncommented = ((at, line) for at, line in enumerate(lines) if line.lstrip()[:1] not in b"#%")
-    data = list(islice(uncommented, _SAMPLE_ROWS))
+    data = list(islice(uncommented, SAMPLE_ROWS))
     if head.startswith(b"%%MatrixMarket"):
         del data[:1]  # the matrix's size
     if any(_JSON.match(line) for _, line in data[:2]):
+        if question := unread_json_role(columns, [line for _, line in data]):
+            raise InputError(f"{origin} {question}")
         return Layout(message_layout(columns).roles, ALL_JSON, start=data[0][0])
     delimiter = find_delimiter(data, columns) if data else DETECT
     if not (rows := rows_of(data, delimiter)):
@@ -65,11 +67,13 @@ class _Head:
     def layout(self, comments: Sequence[Row]) -> Layout:
         header, data = self._header(comments)
         if order := self.columns.order:
+            if header:
+                self._check_order(header)
             roles = order + (SKIP,) * (max(width_of(data), len(header.fields) if header else 0) - len(order))
         else:
             roles = self._roles_from_header(header, data) if header else self._roles_by_default(data)
         ids = [roles.index(role) for role in self.columns.schema.ids if role in roles]
-        while not header and len(self.rows) - len(data) < TITLE_ROWS and self._is_title(data, ids):
+        while not header and len(self.rows) - len(data) < TITLE_ROWS and self._is_title(data, ids, roles):
             data = data[1:]
         times = _values(data, roles.index("time")) if "time" in roles else []
         if times and all(map(_COMPACT_DATE.fullmatch, times)):
@@ -101,9 +105,18 @@ class _Head:
         if self.delimiter == SPACE and later and len(row.fields) > max(len(found), width_of(later)):
             return False  # a sentence such as "Links from source to target"
         ids = [found[role] for role in self.columns.schema.ids]
-        shapes = {_shape(other.get(at)) for other in later if other.fields != row.fields for at in ids}
-        in_series = any("*" in shape and shape in shapes for shape in (_shape(row.get(at)) for at in ids))
+        shapes = {shape(other.get(at)) for other in later if other.fields != row.fields for at in ids}
+        in_series = any("*" in own for own in shapes & {shape(row.get(at)) for at in ids})
         return bool(self.columns.named) or not in_series
+
+    def _check_order(self, header: Row) -> None:
+        """A model keeps the `--columns` of its earlier files, and they may not suit this one."""
+        named = {column: role for role, column in self.columns.find(header.fields).items()}
+        for column, role in enumerate(self.columns.order):
+            both = {role, named.get(column, role)}
+            if len(both - {SKIP, "kind"}) == 2 and both != set(self.columns.schema.ids):
+                problem = f"has {header.get(column)!r} where input.columns has {role}"
+                self._ask(header, problem, "pass --columns that suit this file, by position or as role=NAME")
 
     def _roles_from_header(self, header: Row, data: Sequence[Row]) -> tuple[str, ...]:
         found = self.columns.find(header.fields)
@@ -113,15 +126,9 @@ class _Head:
         if width_of(data) > len(header.fields):
             self._ask_for_columns(header, f"names fewer columns than the {width_of(data)} below it")
         roles = {column: role for role, column in found.items()}
-        wanted = self.columns.schema.names.keys() - found.keys() - self.columns.named.keys()
-        for column, name in enumerate(header.fields):
-            values = _values(data, column)
-            if column in roles or not values or snake_case(name) in ("", "id", "index", "unnamed_0"):
-                continue
-            role = "time" if _are_times(values) else "weight" if _numeric(values).all() else SKIP
-            if role in wanted:
-                remedy = f"pass --columns '{role}={name}' if it is, or {role}=_ if there is none"
-                self._ask(header, f"has a column {name!r} that may be the {role}", remedy)
+        unread = [(name, _values(data, at)) for at, name in enumerate(header.fields) if at not in roles]
+        if question := unread_role(self.columns, found, unread):
+            raise InputError(f"{self._place(header)}, {question}")
         return tuple(roles.get(column, SKIP) for column in range(len(header.fields)))
 
     def _roles_by_default(self, data: Sequence[Row]) -> tuple[str, ...]:
@@ -129,32 +136,37 @@ class _Head:
         full = [row for row in data if len(row.fields) == width]
         if width > len(roles):
             self._ask_for_columns(full[0], f"has {width} columns, and no known header names them")
-        if width == 3 and not _are_times(_values(full[1:], 2)):
+        if width == 3 and not are_times(_values(full[1:], 2)):
             for column in (0, 1):
-                if _are_times(_values(full[1:], column)):
+                if are_times(_values(full[1:], column)):
                     self._ask_for_columns(full[1], f"seems to have its time in column {column + 1}")
         return roles
 
-    def _is_title(self, data: Sequence[Row], ids: Sequence[int]) -> bool:
+    def _is_title(self, data: Sequence[Row], ids: Sequence[int], roles: Sequence[str]) -> bool:
         """Whether the first row, which is no known header, is a title or some other header."""
         row, width = data[0], width_of(data[1:])
         names = [row.get(column) for column in ids]
         later = [other.get(column) for other in data[1:] for column in ids]
         if len(row.fields) == 1 < width:
             return True
-        if not later or _numeric(names).all() or set(map(_shape, names)) & set(map(_shape, later)):
+        if not later or numeric(names).all() or set(map(shape, names)) & set(map(shape, later)):
             return False
-        over_numbers = len(later) > 2 and bool(_numeric(later[len(later) // 4 :]).all())
+        over_numbers = len(later) > 2 and bool(numeric(later[len(later) // 4 :]).all())
         if len(row.fields) != width:
             return over_numbers
-        if _numeric(names).any() or not (over_numbers or _are_headings(names)):
+        read = [value for value, role in zip(row.fields, roles, strict=False) if role != SKIP]
+        if numeric(read).any() or any(are_times([value]) for value in read):
             return False
         known, (first, second) = self.columns.find(row.fields), self.columns.schema.ids
+        remedy = f"pass --columns {first}=NAME,{second}=NAME if it is a header"
+        if not (over_numbers or are_headings(names, [_values(data[1:], column) for column in ids])):
+            if are_words(names) and not self.columns.order:
+                log.info("Reading %s as a record: %s", self._place(row), remedy)
+            return False
         if not self.columns.order and (
             not over_numbers or known.get(first, 0) != 0 or known.get(second, 1) != 1
         ):
-            remedy = f"pass --columns {first}=NAME,{second}=NAME if it is a header, or put a header above it"
-            self._ask(row, "may be a header or a record", remedy)
+            self._ask(row, "may be a header or a record", f"{remedy}, or put a header above it")
         return True
 
     def _ask_for_columns(self, row: Row, problem: str) -> NoReturn:
@@ -162,37 +174,11 @@ class _Head:
         self._ask(row, problem, f"say what each holds with --columns, as in {example} (_ skips one)")
 
     def _ask(self, row: Row, problem: str, remedy: str) -> NoReturn:
-        text = chr(self.delimiter).join(row.fields)[:80]
-        raise InputError(f"{self.origin} line {row.line + 1}, {text!r}, {problem}: {remedy}")
+        raise InputError(f"{self._place(row)}, {problem}: {remedy}")
+
+    def _place(self, row: Row) -> str:
+        return f"{self.origin} line {row.line + 1}, {chr(self.delimiter).join(row.fields)[:80]!r}"
 
 
 def _values(rows: Sequence[Row], column: int) -> list[str]:
     return [value for row in rows if (value := row.get(column))]
-
-
-def _read(values: Sequence[str], *, as_times: bool = False) -> NDArray[np.float64]:
-    return numbers(Spans.of([value.encode() for value in values]), as_times=as_times)
-
-
-def _numeric(values: Sequence[str]) -> NDArray[np.bool_]:
-    return ~np.isnan(_read(values))
-
-
-def _are_times(values: Sequence[str]) -> bool:
-    """Whether all are dates, or numbers that as times fall between 1998 and 2096."""
-    times = _read(values, as_times=True)
-    return bool((np.isfinite(times) & (~_numeric(values) | ((times > 9e8) & (times < 4e9)))).all())
-
-
-def _shape(name: str) -> str:
-    """What ids of one series, such as node1 and node2 or u and v, have in common."""
-    return re.sub(r"\d+|(?<![^\W_])[^\W\d_]$", "*", name)
-
-
-def _are_headings(names: Sequence[str]) -> bool:
-    """Whether names read like a header's: follower_id and followee_id, gene1 and gene2, user and item."""
-    first, last = snake_case(names[0]), snake_case(names[-1])
-    paired = re.fullmatch(r"(\w{3,})(1 (?:\1)2|_a \1_b)", f"{first} {last}")
-    marked = all(re.search(r"^(src|dst|source|target|from|to)_|_(id|name)$", name) for name in (first, last))
-    known = any(Columns(schema).find(names).keys() & set(schema.ids) for schema in (EDGES, EVENTS))
-    return bool(paired or marked or (known and min(len(first), len(last)) > 1))

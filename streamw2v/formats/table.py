@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from streamw2v.batch import MAX_TOKEN_BYTES, Offsets, Reject, Spans
+from streamw2v.batch import MAX_TOKEN_BYTES, Batch, Offsets, Reject, Spans
 from streamw2v.formats.fields import numbers
 
 Mask = NDArray[np.bool_]
@@ -85,3 +85,11 @@ class Table:
             "write it so, or skip that column with --columns",
         )
         return times
+
+
+def or_message_times(times: NDArray[np.float64], batch: Batch, records: Offsets) -> NDArray[np.float64]:
+    """The times of some records, with their Kafka messages' timestamps for those that are NaN."""
+    if batch.times is None:
+        return times
+    stamps = batch.times[records]
+    return np.where(np.isnan(times) & (stamps >= 0), stamps / 1000, times)

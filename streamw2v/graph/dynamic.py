@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from streamw2v.batch import Ids, Sequences
 from streamw2v.config import GraphConfig
+from streamw2v.errors import InputError
 from streamw2v.kernels.adjacency import CHANGE, TALLY, Adjacency
 from streamw2v.kernels.edge_events import NEEDS_CELLS, NEEDS_QUEUE, NEEDS_SLOT, OUTCOMES, Events, apply_events
 from streamw2v.kernels.expiry import CLOCK, DUE, Expiry, queue_oldest
@@ -17,9 +18,10 @@ from streamw2v.kernels.walks import walk
 from streamw2v.model.parts import State
 
 MAX_CHANGES = 1 << 14  # from one call of `apply`
-_SPARE_CELLS = 1 / 8  # room for tables to move into, as a share of the cells in use
-_QUEUED_EDGES = 1 / 12  # the share of edges that the expiry queue has room for
+_SPARE_CELLS = 1 / 16  # room for tables to move into, as a share of the cells in use
+_QUEUED_EDGES = 1 / 16  # the share of edges that the expiry queue has room for
 _LEAST_ROOM = 256
+_MOST_CELLS = np.iinfo(TABLE["start"]).max
 
 
 class Applied(NamedTuple):
@@ -123,6 +125,10 @@ class DynamicGraph:
 
     def _resize_cells(self, count: int) -> None:
         """In place, which spares holding the graph twice. No view of these arrays outlives a change."""
+        if count > _MOST_CELLS:
+            raise InputError(
+                f"the graph is full at {self.edges:,} edges: expire some with graph.expire_after"
+            )
         store = self.adjacency.store
         store.cells.resize(count, refcheck=False)
         store.sums.resize(count // CELLS_PER_SUM, refcheck=False)

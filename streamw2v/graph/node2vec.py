@@ -9,7 +9,8 @@ import numpy as np
 from streamw2v.batch import Batch, Ids, Reject
 from streamw2v.config import Settings
 from streamw2v.errors import ConfigError, InputError
-from streamw2v.formats.edges import EdgeDecoder, Edges, edges_from_python
+from streamw2v.formats.edges import EdgeDecoder, Edges
+from streamw2v.formats.python_edges import edges_from_python
 from streamw2v.graph.dynamic import MAX_CHANGES, Applied, DynamicGraph
 from streamw2v.graph.policy import UpdatePolicy
 from streamw2v.graph.times import select, with_sound_times
@@ -22,7 +23,7 @@ class StreamingNode2Vec(StreamingModel):
     """node2vec (Grover and Leskovec 2016) on a graph that changes.
 
     Its keywords are the `graph` and `model` settings. An edge is `(src, dst)`, `(src, dst, weight)` or
-    `(src, dst, weight, time)`, and ids are strings or integers.
+    `(src, dst, weight, time)`, and ids are strings or integers. Arrays, data frames and networkx graphs will do.
 
     >>> graph = StreamingNode2Vec(vector_size=16)
     >>> graph.add_edges([("ann", "bob"), ("bob", "cy"), ("cy", "di")])
@@ -45,15 +46,15 @@ class StreamingNode2Vec(StreamingModel):
         self._decoder = EdgeDecoder(self.settings.input)
         self.parts |= {"graph": self.graph, "policy": self._policy}
 
-    def add_edges(self, edges: Iterable[Sequence[Any]]) -> None:
+    def add_edges(self, edges: Iterable[Any]) -> None:
         """Add edges, or add to the weights of those that exist."""
         self._update(edges, ADD)
 
-    def set_weights(self, edges: Iterable[Sequence[Any]]) -> None:
+    def set_weights(self, edges: Iterable[Any]) -> None:
         """Give edges these weights. An unknown edge is added, and weight 0 deletes one."""
         self._update(edges, SET_WEIGHT)
 
-    def remove_edges(self, edges: Iterable[Sequence[Any]]) -> None:
+    def remove_edges(self, edges: Iterable[Any]) -> None:
         """Delete edges, whatever their weight."""
         self._update(edges, DELETE)
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from streamw2v.batch import Reject
 from streamw2v.formats.edges import Edges
+from streamw2v.formats.table import or_message_times
 from streamw2v.kernels.edge_ops import ADD, SET_WEIGHT
 
 _CLOCK_SKEW = 86400  # seconds
@@ -15,12 +16,11 @@ _CLOCK_SKEW = 86400  # seconds
 
 def with_sound_times(edges: Edges) -> Edges:
     """Each edge needs a time, its own or its message's. One far in the future would expire all the others."""
-    if edges.batch.times is not None:
-        stamps = edges.batch.times[edges.records]
-        edges = replace(
-            edges, times=np.where(np.isnan(edges.times) & (stamps >= 0), stamps / 1e3, edges.times)
-        )
-    missing = np.isnan(edges.times) & ((edges.ops == ADD) | (edges.ops == SET_WEIGHT))
+    # A deletion needs none, and among replayed events its message's time would expire the whole graph.
+    needed = (edges.ops == ADD) | (edges.ops == SET_WEIGHT)
+    stamped = or_message_times(edges.times, edges.batch, edges.records)
+    edges = replace(edges, times=np.where(needed, stamped, edges.times))
+    missing = needed & np.isnan(edges.times)
     future = edges.times > time.time() + _CLOCK_SKEW
     rejects = [
         Reject(record, cause, detail)

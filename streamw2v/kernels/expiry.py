@@ -16,9 +16,7 @@ CLOCK = np.dtype([("now", "f8"), ("horizon", "f8"), ("queued", "i8")])
 class Expiry(NamedTuple):
     window: float  # seconds that an edge lives; infinite if edges stay
     heap: NDArray[Any]  # DUE, oldest first; an entry's edge may have been renewed or deleted since
-    clock: NDArray[
-        Any
-    ]  # one CLOCK: `now` is the latest event time; all edges older than `horizon` are queued
+    clock: NDArray[Any]  # one CLOCK: `now` is the latest event time; edges older than `horizon` are queued
 
 
 @helper

@@ -159,7 +159,10 @@ def _encode(code: int, out: Bytes, to: int) -> int:
     if code < 0x80:
         out[np.uint64(to)] = code
         return to + 1
-    size = 2 if code < 0x800 else 3 if code < 0x10000 else 4
+    if code < 0x800:  # Cyrillic, Greek, Arabic and Hebrew, which are escaped letter by letter
+        out[np.uint64(to)], out[np.uint64(to + 1)] = 0xC0 | code >> 6, 0x80 | code & 63
+        return to + 2
+    size = 3 if code < 0x10000 else 4
     for k in range(size - 1, 0, -1):
         out[np.uint64(to + k)] = 0x80 | code & 63
         code >>= 6
@@ -169,9 +172,11 @@ def _encode(code: int, out: Bytes, to: int) -> int:
 
 @helper
 def _hex(data: Bytes, at: int, end: int) -> int:
+    if at + 4 > end:
+        return -1
     code = 0
     for k in range(4):
-        code = code << 4 | _HEX[np.uint64(_peek(data, at + k, end))]
+        code = code << 4 | _HEX[data[np.uint64(at + k)]]
     return code
 
 

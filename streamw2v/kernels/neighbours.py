@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from streamw2v.kernels.jit import helper, kernel
 from streamw2v.kernels.random import below, draw, mix, uniform
 
-TABLE = np.dtype([("start", "i8"), ("capacity", "i4"), ("size", "i4"), ("heaviest", "f4")])
+TABLE = np.dtype([("start", "u4"), ("capacity", "i4"), ("size", "i4"), ("heaviest", "f4")])
 CELL = np.dtype([("node", "i4"), ("weight", "f4")])
 EMPTY = -1
 CELLS_PER_SUM = 8

@@ -117,9 +117,7 @@ class OpenSessions:
             return None
         sessions, events = self._group(), self._events
         passed = events["time"][sessions.order[sessions.bounds[1:] - 1]] < clock - gap
-        if (
-            self._caught_up
-        ):  # from then on an old time is a slow clock or a late partition, and more may follow
+        if self._caught_up:  # an old time is now a slow clock or a late partition, and more may follow
             passed &= events["clock"][sessions.latest] < clock - gap
         self._swept, self._caught_up = (clock, uptime), True
         closing = passed | (events["uptime"][sessions.latest] < uptime - gap)

@@ -1,7 +1,7 @@
 """Item vectors from click sessions."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
@@ -14,6 +14,7 @@ from streamw2v.formats.events import EventDecoder, Events
 from streamw2v.kernels.vocabulary import digests
 from streamw2v.model.open_sessions import Closed, OpenSessions
 from streamw2v.model.sequences import SequenceModel
+from streamw2v.model.trainer import Trainer
 from streamw2v.snapshots import Snapshot
 
 log = logging.getLogger(__name__)
@@ -35,6 +36,7 @@ class SessionModel(SequenceModel):
         self.parts["sessions"] = self.open = OpenSessions(self.settings.sessions)
         self.weights.maturity = 1e30  # output rows always count: they hold what is seen together
         self._warned = False
+        self._passes = 1
 
     def decode(self, batch: Batch) -> Events:
         return self._decoder.decode(batch)
@@ -50,6 +52,19 @@ class SessionModel(SequenceModel):
 
     def end_of_input(self) -> None:
         self._learn_closed(self.open.close_all() if len(self.open) else None)
+
+    def epoch(self) -> Iterator[float]:
+        """Pass n takes steps of 1 / n², whose sum is bounded: at full size, sessions are learned by heart."""
+        self.finish()
+        self._passes += 1
+        config = self.settings.model
+        steps = {name: getattr(config, name) / self._passes**2 for name in ("alpha", "min_alpha")}
+        trainer = Trainer(config.model_copy(update=steps), self.vocabulary, self.noise, self.weights)
+        for sequences, done in self.remembered(_PIECE * trainer.workers):
+            trainer.train(sequences, self.counts.threshold, self.next_seed())
+            trainer.finish()
+            self.version += 1
+            yield done
 
     def forget(self, tokens: Iterable[str | int]) -> None:
         super().forget(tokens)

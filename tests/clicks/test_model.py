@@ -3,6 +3,8 @@ import sys
 
 import numpy as np
 
+from benchmarks.click_data import shop
+from benchmarks.clicks import hit_rate, split
 from examples.clicks.also_viewed import CONFIG, INTERESTS
 from streamw2v.model.sessions import SessionModel
 from tests.columns.support import messages
@@ -39,6 +41,18 @@ def test_sessions_of_two_items_are_enough():
     model = feed(new(), clicks(20_000, length=2))
     model.end_of_input()
     assert topic_purity(model.wv) > 0.95
+
+
+def test_further_epochs_do_not_spoil_what_one_pass_learns_from_few_clicks():
+    past, steps = split(shop(4000, 60_000), 1800)
+    model, rates = new(vector_size=100, max_vocab_size=4000), []
+    model.remember()
+    feed(model, [f"u{key},i{item},{time}" for key, item, time in zip(*past, strict=True)]).end_of_input()
+    for epochs in (0, 9):
+        for _ in range(epochs):
+            list(model.epoch())
+        rates.append(hit_rate(model.wv.index_to_key, model.wv.vectors, steps))
+    assert rates[1] > rates[0] > 0.15
 
 
 def test_an_item_that_is_only_ever_seen_alone_gets_no_vector(caplog):

@@ -1,5 +1,4 @@
 import json
-from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -7,7 +6,7 @@ import pytest
 from streamw2v.batch import MAX_TOKEN_BYTES
 from streamw2v.config import InputConfig
 from streamw2v.errors import ConfigError, InputError
-from streamw2v.formats.edges import EdgeDecoder, edges_from_python
+from streamw2v.formats.edges import EdgeDecoder
 from streamw2v.kernels.edge_ops import ADD, DELETE, REMOVE_NODE, SET_WEIGHT
 from tests.columns.support import causes, file_batches, messages
 
@@ -65,6 +64,14 @@ def test_one_graph_however_it_is_written(graph, mark, top):
         ("x,b,a,unused\n", "_,dst,src", [("a", "b")]),
         ("source,target\nb,a\n", "dst,src", [("a", "b")]),
         ("Liked by,who\nb,a\n", "src=who,dst=liked by", [("a", "b")]),
+        ('{"src": "a", "dst": "b", "event_id": 7, "note": "x", "ok": true}\n', None, [("a", "b")]),
+        ('{"src": "a", "dst": "b", "n": 7, "at": "2024-01-31"}\n', "weight=_,time=at", [("a", "b")]),
+        ("Cher,Mask\n" + "Cher,Silkwood\n" * 5, None, [("Cher", "Mask")] + [("Cher", "Silkwood")] * 5),
+        (
+            "al,bo,2024-01-31\n" + "u1,u2,2024-02-01\n" * 5,
+            "src,dst,time",
+            [("al", "bo")] + [("u1", "u2")] * 5,
+        ),
         ("{1},{2}\n", None, [("{1}", "{2}")]),
     ],
 )
@@ -84,6 +91,13 @@ def test_awkward_files(content, columns, expected):
         ("source,target,seen\na,b,2024-01-31\n", None, "'seen' that may be the time"),
         ('"from" "to"\n"1" "a" "b"\n"2" "b" "c"\n', None, "fewer columns"),
         ("source,target\na,b\n", "time=ts", "no column 'ts'"),
+        ("source,target,weight\na,b,2\n", "src,dst,time", "'weight' where input.columns has time"),
+        ("actor,film\n" + "Cher,Mask\n" * 5, None, "'actor,film', may be a header"),
+        ("Actor,Film\n" + "Tom Hanks,Big\n" * 5, None, "may be a header"),
+        ("actor\tfilm\n" + "nm01\ttt02\n" * 5, None, "may be a header"),
+        ('{"src": 1, "dst": 2, "rating": 4.5}\n', None, "'rating' that may be the weight.*weight=_"),
+        ('{"src": 1, "dst": 2, "meta": {"at": "2024-01-31"}}\n', None, "'time=meta.at'"),
+        ('{"src": 1, "dst": 2, "seen": 1706702400}\n', "time=sene", "'time=seen'"),
         ("1 2 20240131\n", "src,dst,time", "date or seconds"),
     ],
 )
@@ -105,6 +119,20 @@ def test_lines_that_might_be_edges_are_never_dropped_in_silence():
     assert (edges.accepted, causes(edges)) == (3, [(1, "invalid_csv"), (2, "invalid_csv")])
     edges = decode("source,target\na,b\nsource,target\nb,c\n")
     assert (edges.records.tolist(), causes(edges)) == ([1, 3], [(2, "header")])
+
+
+def test_a_first_line_that_nothing_tells_from_a_header_is_reported(caplog):
+    caplog.set_level("INFO")
+    assert decode("ann,bob\nbob,cy\n").accepted == 2
+    assert not caplog.text
+    assert decode("actor,film\ncher,mask\n").accepted == 2
+    assert "line 1, 'actor,film' as a record" in caplog.text
+
+
+def test_messages_with_a_time_under_an_unknown_name_warn_once(caplog):
+    decoder, batch = EdgeDecoder(InputConfig()), messages(['{"src": 1, "dst": 2, "seen": "2024-01-31"}'])
+    assert [decoder.decode(batch).accepted for _ in range(2)] == [1, 1]
+    assert caplog.text.count("'time=seen'") == 1
 
 
 def test_a_later_batch_is_read_by_the_header_with_a_new_decoder():
@@ -139,8 +167,19 @@ def test_ops():
     assert edges.ops.tolist() == [ADD, DELETE, DELETE, SET_WEIGHT, REMOVE_NODE, ADD]
     assert pairs(edges)[4] == ("a", "a")
     np.testing.assert_array_equal(edges.weights, [np.nan, np.nan, np.nan, 2, np.nan, 3])
-    labelled = decode("source,target,type\na,b,Undirected\na,b,d\na,b,remove\n")
-    assert labelled.ops.tolist() == [ADD, ADD, DELETE]
+
+
+@pytest.mark.parametrize(
+    ("columns", "ops", "rejects"),
+    [
+        (None, [ADD, ADD, DELETE], [(3, "bad_op")]),
+        ("op=action", [ADD, DELETE, DELETE], [(1, "bad_op")]),
+        ("op=_", [ADD] * 4, []),
+    ],
+)
+def test_a_column_that_may_hold_ops_or_labels(columns, ops, rejects):
+    edges = decode("source,target,action\na,b,likes\na,b,A\na,b,D\na,b,remove\n", columns)
+    assert (edges.ops.tolist(), causes(edges)) == (ops, rejects)
 
 
 def test_times():
@@ -163,25 +202,3 @@ def test_json_files():
     edges = decode('{"by": {"id": "Jose\\u0301"}, "on": 7, "op": "delete"}\n', "src=by.id,dst=on")
     assert (pairs(edges), edges.ops.tolist()) == ([("José", "7")], [DELETE])
     assert decode(json.dumps([{"src": 1, "dst": 2}] * 2, indent=1)).accepted == 0
-
-
-def test_python_items():
-    noon = datetime(2024, 1, 31, 12, tzinfo=UTC)
-    items = [(1, "e\u0301"), ["a", np.int32(2), 0.5, noon], ("a", "b", {"weight": 3})]
-    [edges] = edges_from_python(iter(items), ADD)
-    assert pairs(edges) == [("1", "é"), ("a", "2"), ("a", "b")]
-    assert (edges.weights[1:].tolist(), edges.times[1]) == ([0.5, 3], noon.timestamp())
-    [edges] = edges_from_python(np.array([[1, 2, 0.25]]), DELETE)
-    assert (pairs(edges), edges.weights[0], edges.ops[0]) == ([("1", "2")], 0.25, DELETE)
-    [edges] = edges_from_python("ann", REMOVE_NODE)
-    assert pairs(edges) == [("ann", "ann")]
-
-
-@pytest.mark.parametrize(
-    "bad", ["ab", (1,), (1, None), (1, 2, -1), (1, 2, np.nan), ((1, 2), 3), ("a\0", "b")]
-)
-def test_a_bad_python_item_raises_after_those_before_it(bad):
-    pieces = edges_from_python([(1, 2), bad, (3, 4)], ADD)
-    assert pairs(next(pieces)) == [("1", "2")]
-    with pytest.raises(InputError, match="item 2"):
-        next(pieces)

@@ -97,6 +97,14 @@ def test_memory_stays_under_fifty_bytes_an_edge_as_the_graph_grows_and_shrinks(w
             assert sum(array.nbytes for array in graph.state().values()) <= 50 * graph.edges
 
 
+def test_so_it_does_in_the_dearest_kind_of_graph_with_two_edges_a_node():
+    graph = DynamicGraph(GraphConfig(directed=True, expire_after=1e6), 20_000)
+    for first in range(1, 20_000, 2000):
+        new = np.arange(first, first + 1999).repeat(2)
+        feed(graph, np.column_stack([new, np.random.default_rng(first).integers(new)]), times=0)
+        assert first == 1 or sum(array.nbytes for array in graph.state().values()) <= 50 * graph.edges
+
+
 def walks_from(graph, middle, count=40_000):
     ids, offsets = graph.walks(np.tile(np.array(middle, np.int32), (count, 1)), seed=7)
     return [walk.tolist() for walk in np.split(ids, offsets[1:-1])]

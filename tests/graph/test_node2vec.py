@@ -11,6 +11,7 @@ from streamw2v import StreamingNode2Vec, load_vectors
 from streamw2v.batch import Batch, Spans
 from streamw2v.errors import ConfigError, InputError
 from streamw2v.graph import policy
+from tests.columns.support import messages
 from tests.support import cli
 
 ROOT = Path(__file__).parents[2]
@@ -146,6 +147,15 @@ def test_where_edges_expire_a_missing_or_wild_time_is_rejected():
     with pytest.raises(InputError, match="needs a time"):
         model.add_edges([("b", "c", 1, 2000), ("c", "d"), ("d", "e", 1, 2000)])
     assert counts(model) == {"a": 2, "n0": 1, "n3": 1, "b": 1, "c": 1}
+
+
+def test_a_deletion_without_a_time_does_not_expire_replayed_edges():
+    model, sent = StreamingNode2Vec(expire_after="1h"), int(time.time() * 1000)
+    events = [{"dst": "b", "time": 1000}, {"dst": "c", "time": 1001}, {"dst": "b", "op": "delete"}]
+    model.learn(model.decode(messages([json.dumps({"src": "a"} | e) for e in events], times=[sent] * 3)))
+    assert counts(model) == {"a": 1, "c": 1}
+    model.learn(model.decode(messages(["x y"], times=[sent])))
+    assert counts(model) == {"x": 1, "y": 1}
 
 
 def test_a_resumed_model_is_identical_to_an_unbroken_one(tmp_path, monkeypatch):
