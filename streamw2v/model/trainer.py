@@ -1,6 +1,5 @@
 """Runs the SGNS kernel over sequences, on a pool of threads."""
 
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -29,7 +28,10 @@ _WORST_LOSS = 8  # for each score in a pair's loss; an untrained model has 0.7. 
 
 
 class Trainer:
-    """With one worker, each job runs at once on the calling thread, so results repeat bit for bit."""
+    """The calling thread is one of the workers, whenever it is ahead of the others.
+
+    If it is the only one, each job runs at once, so results repeat bit for bit.
+    """
 
     def __init__(self, config: ModelConfig, vocabulary: Vocabulary, noise: Noise, weights: Weights) -> None:
         self.workers = config.threads
@@ -37,8 +39,8 @@ class Trainer:
         self.loss: float | None = None
         self.senses: SenseModel | None = None
         self._vocabulary, self._noise, self._weights = vocabulary, noise, weights
-        self._pool = ThreadPoolExecutor(self.workers, "trainer")
-        self._jobs: deque[Future[None]] = deque()
+        self._pool = ThreadPoolExecutor(max(self.workers - 1, 1), "trainer")
+        self._jobs: dict[Future[None], Callable[[], None]] = {}
 
     @property
     def rule(self) -> sgns.Rule:
@@ -64,13 +66,12 @@ class Trainer:
             self.submit(partial(self.run, part, threshold, seed + job, position=origin))
 
     def submit(self, job: Callable[[], None]) -> None:
-        """Have a worker call `job`, after waiting for those that are too far ahead."""
+        """Have a worker call `job`."""
         if self.workers == 1:
             job()
             return
-        self._jobs.append(self._pool.submit(job))
-        while len(self._jobs) > 3 * self.workers:
-            self._jobs.popleft().result()
+        self._jobs[self._pool.submit(job)] = job
+        self._work_down_to(3 * self.workers)
 
     def run(
         self, sequences: Sequences, threshold: float, seed: int, noise: Ids | None = None, position: int = -1
@@ -110,6 +111,14 @@ class Trainer:
         )
 
     def finish(self) -> None:
-        while self._jobs:
-            self._jobs[0].result()
-            self._jobs.popleft()
+        self._work_down_to(0)
+
+    def _work_down_to(self, jobs: int) -> None:
+        """Take over jobs that have not begun, and wait only when there are none."""
+        while len(self._jobs) > jobs:
+            future = next((f for f in self._jobs if f.done() or f.cancel()), next(iter(self._jobs)))
+            if future.cancelled():
+                self._jobs.pop(future)()
+            else:
+                future.result()
+                del self._jobs[future]
