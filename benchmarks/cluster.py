@@ -36,7 +36,7 @@ def size(message):
     return getattr(message, "nbytes", 0)
 
 
-def train(corpus, workers, epochs=1, warm=False, adjust=lambda update: update):
+def train(corpus, workers, epochs=1, adjust=lambda update: update):
     """Time the learning alone: from started workers and loaded kernels to the last settled round."""
     figures, rounds, settle = Counter(), [], shared.SharedModel.settle
 
@@ -68,9 +68,6 @@ def train(corpus, workers, epochs=1, warm=False, adjust=lambda update: update):
     config = load_config(None, SETTINGS, {"cluster.workers": workers})
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
         loop = Loop(config, store, Stop(), timed)
-        if warm:
-            with Path(corpus).open(encoding="utf-8") as lines:
-                loop.model.update(lines)
         loop.train([corpus], epochs, lambda *_: None)
     return loop.model, figures, np.array(rounds)
 
@@ -88,11 +85,19 @@ def longest(model):
 
 
 def speed(corpus, scorer):
-    """A new model exchanges often. One that has read the corpus once runs full rounds from the start."""
-    for name, warm in (("new model", False), ("continued model", True)):
-        one, (_, two, rounds) = train(corpus, None, warm=warm)[1], train(corpus, 2, warm=warm)
+    """A new model exchanges often, so a longer stream shows the steady state."""
+    for copies in (1, 4):
+        with tempfile.NamedTemporaryFile() as stream:
+            stream.writelines([Path(corpus).read_bytes()] * copies)
+            stream.flush()
+            one, (_, two, rounds) = train(stream.name, None)[1], train(stream.name, 2)
         seconds = one["seconds"], two["seconds"]
-        report(name, one_process_s=seconds[0], two_workers_s=seconds[1], ratio=seconds[0] / seconds[1])
+        report(
+            f"corpus x{copies}",
+            one_process_s=seconds[0],
+            two_workers_s=seconds[1],
+            ratio=seconds[0] / seconds[1],
+        )
     report(
         "for 1M tokens",
         one_process_ms=1e9 * one["seconds"] / rounds[:, 0].sum(),

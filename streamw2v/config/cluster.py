@@ -8,7 +8,7 @@ from streamw2v.config.base import Count, Section
 class ClusterConfig(Section):
     workers: Annotated[Count, Field(le=1024)] | None = None
     """Ray actors to spread the input over, each with `model.workers` threads. Unset, one process trains."""
-    address: Annotated[str, Field(pattern=r"^(auto|[^/\s]+:\d+)$")] | None = None
+    address: Annotated[str, Field(pattern=r"^(auto|[^/\s]+:\d{1,5})$")] | None = None
     """The Ray cluster to join, as `host:port` or `auto`. Unset, one is started on this machine."""
     round_bytes: Annotated[Count, Field(le=1 << 30)] = 16_000_000
     """The most input that a worker learns between two exchanges. A young model exchanges more often."""

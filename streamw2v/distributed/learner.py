@@ -21,7 +21,7 @@ from streamw2v.sources.base import SourceStatus
 log = logging.getLogger(__name__)
 
 _WAIT = 0.1
-_PATIENCE = 30.0  # seconds that a stopping driver waits for a worker
+_PATIENCE = 30.0  # seconds that a finishing driver waits for a worker, and one more for each MB of a round
 _TOKEN_BYTES = 6
 
 
@@ -82,7 +82,7 @@ class ClusterLearner:
 
     def finish(self) -> None:
         while self._reading or self._ready or self._rounds:
-            if not self._advance(_PATIENCE):
+            if not self._advance(_PATIENCE + self._round_bytes / 1e6):
                 log.warning("A worker does not answer, so its records are left for the next run")
                 return
 

@@ -3,8 +3,11 @@
 import os
 import secrets
 import signal
+import socket
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+from types import ModuleType
 from typing import Any
 from unittest.mock import patch
 
@@ -14,6 +17,7 @@ from streamw2v.errors import ConfigError, require_extra
 # 8.8.8.8, puts that in place of any loopback address that it is given, and listens on all interfaces.
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 _LOOPBACK = ("127.", "localhost:", "[::1]:")
+_QUIET = {"configure_logging": False, "log_to_driver": False}
 
 
 @contextmanager
@@ -31,23 +35,36 @@ def private_node() -> Iterator[dict[str, Any]]:
 @contextmanager
 def connected(address: str | None, cpus: int) -> Iterator[None]:
     """Join the cluster at `address`, or start one with so many CPUs. Call it before anything imports Ray."""
-    if address is None or address.startswith(_LOOPBACK):
-        os.environ.update(LOOPBACK_ONLY)
-    if address is None:  # keeps this machine's other users out, with no token file to write
-        os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
-    ray = require_extra("ray", "cluster.workers")
-    quiet = {"configure_logging": False, "log_to_driver": False}
     on_sigterm = signal.getsignal(signal.SIGTERM)
-    try:
-        if address:
-            ray.init(address, **quiet)
-        else:
-            with private_node() as options:
-                ray.init("local", num_cpus=cpus, **options, **quiet)
-    except ConnectionError as error:
-        raise ConfigError(f"no Ray cluster answers at {address}: check cluster.address") from error
+    ray = _join(address) if address else _start(cpus)
     signal.signal(signal.SIGTERM, on_sigterm)  # Ray's handler exits without a snapshot
     try:
-        yield
+        with redirect_stdout(sys.stderr):  # Ray prints news of dead workers
+            yield
     finally:
         ray.shutdown()
+
+
+def _start(cpus: int) -> ModuleType:
+    os.environ.update(LOOPBACK_ONLY, RAY_AUTH_MODE="token")
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # keeps this machine's other users out
+    ray = require_extra("ray", "cluster.workers")
+    with private_node() as options:
+        ray.init("local", num_cpus=cpus, _system_config={"worker_niceness": 0}, **options, **_QUIET)
+    return ray
+
+
+def _join(address: str) -> ModuleType:
+    if address.startswith(_LOOPBACK):
+        os.environ.update(LOOPBACK_ONLY)
+    ray = require_extra("ray", "cluster.workers")
+    try:
+        if address != "auto":  # Ray itself would go on trying for many minutes
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        ray.init(address, **_QUIET)
+    except ray.exceptions.AuthenticationError as error:
+        raise ConfigError(f"the Ray cluster at {address} wants its token: set RAY_AUTH_TOKEN") from error
+    except OSError as error:
+        raise ConfigError(f"no Ray cluster answers at {address}: check cluster.address") from error
+    return ray

@@ -25,7 +25,7 @@ class Claim(NamedTuple):
 
 
 class SharedModel:
-    """Lending changes nothing and settling does all, so between calls the model is a consistent cut."""
+    """Lending leaves the model as it is and settling does all, so between calls the model is a consistent cut."""
 
     def __init__(self, model: StreamingWord2Vec) -> None:
         self._model = model

@@ -83,7 +83,10 @@ class Borrower:
         trainer.train(sequences, loan.threshold, loan.seed, loan.position)
         trainer.finish()
         changes = inputs.changes(), outputs.changes()
-        pulls = _pull(weights.outputs, changes[1]), _pull(weights.inputs, changes[0])
+        try:
+            pulls = _pull(weights.outputs, changes[1]), _pull(weights.inputs, changes[0])
+        except np.linalg.LinAlgError:
+            raise trainer.divergence() from None
         return Update(*changes, *pulls, trainer.loss)
 
     def _make_room(self, rows: int) -> None:

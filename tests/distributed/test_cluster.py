@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from kafka import TopicPartition
 
+from examples.kafka.broker import free_ports
 from streamw2v import load_vectors
 from streamw2v.errors import ConfigError
 from tests.daemon.harness import Daemon, dead_letters, meta, train
@@ -149,3 +150,12 @@ def test_what_cannot_be_spread_is_refused_with_a_reason(setting, tmp_path):
     text = write_lines(tmp_path / "input", topical(1))
     with pytest.raises(ConfigError, match=r"a cluster cannot .* because .* unset cluster\.workers"):
         train(tmp_path / "model", text, f"--set={setting}", "--set=cluster.workers=2")
+
+
+def test_an_address_where_nothing_listens_is_reported_at_once(tmp_path):
+    address = f"127.0.0.1:{free_ports(1)[0]}"
+    arguments = write_lines(tmp_path / "input", topical(1)), "--model", tmp_path / "model", *SMALL
+    done = cli(
+        "train", *arguments, "--set=cluster.workers=2", f"--set=cluster.address={address}", check=False
+    )
+    assert done.stderr.endswith(f"Error: no Ray cluster answers at {address}: check cluster.address\n")

@@ -10,6 +10,7 @@ from streamw2v.batch import Batch, Spans
 from streamw2v.distributed.messages import as_delivered, packed
 from streamw2v.distributed.shared import SharedModel
 from streamw2v.distributed.worker import Borrower, tally
+from streamw2v.errors import DivergedError
 from streamw2v.formats import TextDecoder
 from streamw2v.kernels import exchange
 from streamw2v.kernels.rows import ENERGY
@@ -78,6 +79,11 @@ def test_many_workers_learn_topics_and_keep_a_dominant_token_bounded():
     model = Cluster(sample=0).learn(records, workers=16, size=100)
     assert topic_purity(model.wv) > 0.95
     assert np.linalg.norm(model.wv.vectors, axis=1).max() < 12
+
+
+def test_divergence_on_a_worker_is_a_clear_stop():
+    with pytest.raises(DivergedError):
+        Cluster(min_alpha=1e20).learn(topical(2000), workers=2, size=100)
 
 
 def test_eviction_under_way_keeps_the_heavy_hitters():
