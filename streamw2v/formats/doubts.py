@@ -10,7 +10,7 @@ from streamw2v.batch import Spans
 from streamw2v.formats.columns import EDGES, EVENTS, SKIP, Columns, snake_case
 from streamw2v.formats.fields import numbers
 
-_ENOUGH = 5  # ids in one style, for another style to stand out
+_ENOUGH = 4  # ids in one style, for another style to stand out
 _ID_NAME = re.compile(r"(\w+_)?id|index|unnamed_0|")
 _WORDS = re.compile(r"[^\W\d]+( [^\W\d]+)*")
 
@@ -44,7 +44,7 @@ def unread_role(
 
 def shape(name: str) -> str:
     """What ids of one series, such as node1 and node2 or u and v, have in common."""
-    return re.sub(r"\d+|(?<![^\W_])[^\W\d_]$", "*", name)
+    return re.sub(r"\d+", "*0", re.sub(r"(?<![^\W_])[^\W\d_]$", "*", name))
 
 
 def are_words(names: Sequence[str]) -> bool:
@@ -57,10 +57,8 @@ def are_headings(names: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     paired = re.fullmatch(r"(\w{3,})(1 (?:\1)2|_a \1_b)", f"{first} {last}")
     marked = all(re.search(r"^(src|dst|source|target|from|to)_|_(id|name)$", name) for name in (first, last))
     known = any(Columns(schema).find(names).keys() & set(schema.ids) for schema in (EDGES, EVENTS))
-    unlike = any(
-        len(ids) >= _ENOUGH and _style(name) not in map(_style, ids)
-        for name, ids in zip(names, below, strict=True)
-    )
+    columns = zip(names, below, strict=True)
+    unlike = sum(len(ids) for name, ids in columns if _style(name) not in map(_style, ids)) >= _ENOUGH
     return bool(
         paired or marked or (known and min(len(first), len(last)) > 1) or (unlike and are_words(names))
     )

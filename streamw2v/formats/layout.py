@@ -149,6 +149,8 @@ class _Head:
         later = [other.get(column) for other in data[1:] for column in ids]
         if len(row.fields) == 1 < width:
             return True
+        if row.fields == ["0", "1"] and later and not numeric(later).any() and not self.columns.order:
+            self._ask(row, "may be the header that pandas writes", "remove it, or put a header above it")
         if not later or numeric(names).all() or set(map(shape, names)) & set(map(shape, later)):
             return False
         over_numbers = len(later) > 2 and bool(numeric(later[len(later) // 4 :]).all())

@@ -5,7 +5,7 @@ import numpy as np
 from streamw2v.batch import Bytes, Offsets
 from streamw2v.kernels.jit import helper, kernel
 from streamw2v.kernels.lines import after_bom
-from streamw2v.kernels.masks import copy_bytes, find
+from streamw2v.kernels.masks import copy_bytes, find, peek
 from streamw2v.kernels.verdicts import GOOD, INVALID_JSON, LISTED, MISSING_FIELD, WRONG_TYPE
 
 QUOTE, BACKSLASH, COMMA, COLON, DOT, MINUS, PLUS, ZERO, SPACE = b'"\\,:.-+0 '
@@ -63,7 +63,7 @@ def _parse(
     is_key = False
     while True:
         at = _skip_space(data, at, end)
-        byte = _peek(data, at, end)
+        byte = peek(data, at, end)
         if is_key:
             if byte != QUOTE:
                 break
@@ -80,7 +80,7 @@ def _parse(
             if is_key:
                 matched, is_key = _follow(path, stack[depth] >> 1, out, to, written), False
                 at = _skip_space(data, at, end)
-                if _peek(data, at, end) != COLON:
+                if peek(data, at, end) != COLON:
                     break
                 at += 1
                 continue
@@ -94,7 +94,7 @@ def _parse(
             matched = matched if is_key else item if matched == found else -1
             stack[depth] = 2 * matched + is_key
             at = _skip_space(data, at + 1, end)
-            if _peek(data, at, end) != (CLOSE_OBJECT if is_key else CLOSE_LIST):
+            if peek(data, at, end) != (CLOSE_OBJECT if is_key else CLOSE_LIST):
                 continue
         else:
             first, at = at, _skip_scalar(data, at, end)
@@ -106,11 +106,11 @@ def _parse(
                 to = copy_bytes(data, first, at, out, to)
 
         at = _skip_space(data, at, end)
-        while depth and _peek(data, at, end) == (CLOSE_OBJECT if stack[depth] & 1 else CLOSE_LIST):
+        while depth and peek(data, at, end) == (CLOSE_OBJECT if stack[depth] & 1 else CLOSE_LIST):
             at, depth = _skip_space(data, at + 1, end), depth - 1
         if depth == 0 and at == end:
             return verdict, listed, to
-        if depth == 0 or _peek(data, at, end) != COMMA:
+        if depth == 0 or peek(data, at, end) != COMMA:
             break
         at, matched, is_key = at + 1, stack[depth] >> 1, stack[depth] & 1 == 1
         if matched == item:
@@ -135,16 +135,16 @@ def _follow(path: Bytes, matched: int, key: Bytes, start: int, end: int) -> int:
 def copy_string(data: Bytes, at: int, end: int, out: Bytes, to: int) -> tuple[int, int]:
     """Unescape a string. Returns the index after its closing quote, and where its copy ends."""
     while True:
-        if _peek(data, at, end) != BACKSLASH:
+        if peek(data, at, end) != BACKSLASH:
             stop = find(data, at, end, QUOTE, BACKSLASH, SPACE)
             at, to = stop, copy_bytes(data, at, stop, out, to)
-            if _peek(data, at, end) != BACKSLASH:
-                return (at + 1 if _peek(data, at, end) == QUOTE else -1), to
-        escape = _peek(data, at + 1, end)
+            if peek(data, at, end) != BACKSLASH:
+                return (at + 1 if peek(data, at, end) == QUOTE else -1), to
+        escape = peek(data, at + 1, end)
         if escape == U:
             code, at = _hex(data, at + 2, end), at + 6
-            if code >> 10 == 0xD800 >> 10 and _peek(data, at, end) == BACKSLASH:
-                low = _hex(data, at + 2, end) if _peek(data, at + 1, end) == U else -1
+            if code >> 10 == 0xD800 >> 10 and peek(data, at, end) == BACKSLASH:
+                low = _hex(data, at + 2, end) if peek(data, at + 1, end) == U else -1
                 if low >> 10 == 0xDC00 >> 10:
                     code, at = 0x10000 + ((code & 1023) << 10 | low & 1023), at + 6
         else:
@@ -182,16 +182,16 @@ def _hex(data: Bytes, at: int, end: int) -> int:
 
 @helper
 def _skip_scalar(data: Bytes, at: int, end: int) -> int:
-    digits = at + (_peek(data, at, end) == MINUS)
+    digits = at + (peek(data, at, end) == MINUS)
     after = _skip_digits(data, digits, end)
     if after < 0:
         return _skip_word(data, at, end)
     if data[digits] == ZERO and after > digits + 1:
         return -1
-    if _peek(data, after, end) == DOT:
+    if peek(data, after, end) == DOT:
         after = _skip_digits(data, after + 1, end)
-    if after >= 0 and _peek(data, after, end) | 32 == E:
-        sign = _peek(data, after + 1, end)
+    if after >= 0 and peek(data, after, end) | 32 == E:
+        sign = peek(data, after + 1, end)
         after = _skip_digits(data, after + 1 + ((sign == PLUS) | (sign == MINUS)), end)
     return after
 
@@ -201,7 +201,7 @@ def _skip_word(data: Bytes, at: int, end: int) -> int:
     size, alike = 0, True
     for k in range(len(_WORDS)):
         if _WORDS[k] != SPACE:
-            alike &= _WORDS[k] == _peek(data, at + size, end)
+            alike &= _WORDS[k] == peek(data, at + size, end)
             size += 1
         elif alike:
             return at + size
@@ -213,7 +213,7 @@ def _skip_word(data: Bytes, at: int, end: int) -> int:
 @helper
 def _skip_digits(data: Bytes, start: int, end: int) -> int:
     at = start
-    while ZERO <= _peek(data, at, end) <= ZERO + 9:
+    while ZERO <= peek(data, at, end) <= ZERO + 9:
         at += 1
     return at if at > start else -1
 
@@ -221,12 +221,7 @@ def _skip_digits(data: Bytes, start: int, end: int) -> int:
 @helper
 def _skip_space(data: Bytes, at: int, end: int) -> int:
     while True:
-        byte = _peek(data, at, end)
+        byte = peek(data, at, end)
         if byte > SPACE or not (byte == SPACE) | (byte == 9) | (byte == 10) | (byte == 13):
             return at
         at += 1
-
-
-@helper
-def _peek(data: Bytes, at: int, end: int) -> int:
-    return np.int64(data[np.uint64(at)]) if at < end else 0  # type: ignore[return-value]

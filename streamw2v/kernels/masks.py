@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -114,3 +115,9 @@ def copy_bytes(data: Bytes, at: int, end: int, out: Bytes, to: int) -> int:
             out[to] = data[at]
             at, to = at + 1, to + 1
     return copied
+
+
+@helper
+def peek(data: Bytes, at: int, end: int) -> int:
+    """The byte at `at`, or 0 from `end` on."""
+    return np.int64(data[np.uint64(at)]) if at < end else 0  # type: ignore[return-value]

@@ -7,16 +7,12 @@ from numpy.typing import NDArray
 
 from streamw2v.batch import Bytes, Spans
 from streamw2v.kernels.jit import helper, kernel
+from streamw2v.kernels.masks import peek
 
 ZERO, PLUS, MINUS, POINT, COMMA, SLASH, COLON, SPACE, E, T, Z = b"0+-.,/: etz"
 _LOWER = 32  # the bit that makes an ASCII letter lower case
 _UTC = tuple(b"utc")
 _MONTH_DAYS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
-
-
-@helper
-def _peek(data: Bytes, at: int, end: int) -> int:
-    return np.int64(data[at]) if at < end else 0  # type: ignore[return-value]
 
 
 @helper
@@ -30,7 +26,7 @@ def _digits(data: Bytes, at: int, end: int, value: float) -> tuple[float, int]:
 
 @helper
 def _sign(data: Bytes, at: int, end: int) -> tuple[int, int]:
-    byte = _peek(data, at, end)
+    byte = peek(data, at, end)
     return (-1 if byte == MINUS else 1), at + (byte == MINUS or byte == PLUS)
 
 
@@ -39,7 +35,7 @@ def _number(data: Bytes, at: int, end: int) -> float:
     """A decimal number. A comma may be its point, except where it could mark thousands, as in 1,234."""
     sign, start = _sign(data, at, end)
     value, at = _digits(data, start, end, 0.0)
-    whole, decimals, mark = at - start, 0, _peek(data, at, end)
+    whole, decimals, mark = at - start, 0, peek(data, at, end)
     if mark == POINT or mark == COMMA:
         grouped = mark == COMMA and value > 0 and whole <= 3
         value, stop = _digits(data, at + 1, end, value)
@@ -47,7 +43,7 @@ def _number(data: Bytes, at: int, end: int) -> float:
         if grouped and decimals == 3:
             return np.nan
     exponent = 0.0
-    if _peek(data, at, end) | _LOWER == E:
+    if peek(data, at, end) | _LOWER == E:
         direction, start = _sign(data, at + 1, end)
         exponent, at = _digits(data, start, end, 0.0)
         exponent, value = exponent * direction, (value if at > start else np.nan)
@@ -73,15 +69,9 @@ def _days(year: int, month: int, day: int) -> float:
     if day > _MONTH_DAYS[month - 1] + (leap and month == 2):
         return np.nan
     year -= month <= 2
-    return (
-        year * 365
-        + year // 4
-        - year // 100
-        + year // 400
-        + (153 * ((month + 9) % 12) + 2) // 5
-        + day
-        - 719469
-    )
+    before_year = year * 365 + year // 4 - year // 100 + year // 400
+    before_month = (153 * ((month + 9) % 12) + 2) // 5
+    return before_year + before_month + day - 719469
 
 
 @helper
@@ -90,10 +80,10 @@ def _clock(data: Bytes, at: int, end: int) -> tuple[float, int]:
     hours, at = _part(data, at, end, 0, 23)
     seconds = hours * 3600
     for unit in (60, 1):
-        if _peek(data, at, end) == COLON:
+        if peek(data, at, end) == COLON:
             count, at = _part(data, at + 1, end, 0, 60 if unit == 1 else 59)
             seconds += count * unit
-            if unit == 1 and _peek(data, at, end) in (POINT, COMMA):
+            if unit == 1 and peek(data, at, end) in (POINT, COMMA):
                 fraction, stop = _digits(data, at + 1, end, 0.0)
                 seconds, at = seconds + fraction / 10.0 ** (stop - at - 1), stop
     return seconds, at
@@ -102,7 +92,7 @@ def _clock(data: Bytes, at: int, end: int) -> tuple[float, int]:
 @helper
 def _zone(data: Bytes, at: int, end: int) -> float:
     """The seconds by which the rest of a field is ahead of UTC: nothing, Z, UTC, +01, +0100 or +01:00."""
-    at += _peek(data, at, end) == SPACE
+    at += peek(data, at, end) == SPACE
     if at == end or (at + 1 == end and data[at] | _LOWER == Z):
         return 0.0
     if at + 3 == end and (data[at] | _LOWER, data[at + 1] | _LOWER, data[at + 2] | _LOWER) == _UTC:
@@ -119,12 +109,12 @@ def _zone(data: Bytes, at: int, end: int) -> float:
 def _date(data: Bytes, at: int, end: int) -> float:
     """An ISO 8601 date, with or without a time of day. Slashes may stand for its dashes."""
     year, stop = _digits(data, at, end, 0.0)
-    mark = _peek(data, stop, end)
+    mark = peek(data, stop, end)
     if stop != at + 4 or mark not in (MINUS, SLASH):
         return np.nan
     month, at = _part(data, stop + 1, end, 1, 12)
     day, stop = _part(data, at + 1, end, 1, 31)
-    if _peek(data, at, end) != mark or np.isnan(month + day):
+    if peek(data, at, end) != mark or np.isnan(month + day):
         return np.nan
     midnight = _days(int(year), int(month), int(day)) * 86400
     if stop == end:

@@ -72,6 +72,7 @@ def test_one_graph_however_it_is_written(graph, mark, top):
             "src,dst,time",
             [("al", "bo")] + [("u1", "u2")] * 5,
         ),
+        ("u v\n1 2\n2 3\n3 10\n", None, NUMBERS),
         ("{1},{2}\n", None, [("{1}", "{2}")]),
     ],
 )
@@ -92,12 +93,13 @@ def test_awkward_files(content, columns, expected):
         ('"from" "to"\n"1" "a" "b"\n"2" "b" "c"\n', None, "fewer columns"),
         ("source,target\na,b\n", "time=ts", "no column 'ts'"),
         ("source,target,weight\na,b,2\n", "src,dst,time", "'weight' where input.columns has time"),
-        ("actor,film\n" + "Cher,Mask\n" * 5, None, "'actor,film', may be a header"),
+        ("actor,film\nCher,Mask\nTom Hanks,Big\n", None, "'actor,film', may be a header"),
         ("Actor,Film\n" + "Tom Hanks,Big\n" * 5, None, "may be a header"),
         ("actor\tfilm\n" + "nm01\ttt02\n" * 5, None, "may be a header"),
         ('{"src": 1, "dst": 2, "rating": 4.5}\n', None, "'rating' that may be the weight.*weight=_"),
         ('{"src": 1, "dst": 2, "meta": {"at": "2024-01-31"}}\n', None, "'time=meta.at'"),
         ('{"src": 1, "dst": 2, "seen": 1706702400}\n', "time=sene", "'time=seen'"),
+        ("0,1\nann,bob\n", None, "header that pandas writes"),
         ("1 2 20240131\n", "src,dst,time", "date or seconds"),
     ],
 )
@@ -112,8 +114,9 @@ def test_bad_columns(columns):
         EdgeDecoder(InputConfig(columns=columns))
 
 
-def test_lines_that_might_be_edges_are_never_dropped_in_silence():
-    edges = decode("actor,film\n1,2\n#ai,#ml\n2,3\n3,10\n")
+@pytest.mark.parametrize("header", ["actor,film", "a,b"])
+def test_lines_that_might_be_edges_are_never_dropped_in_silence(header):
+    edges = decode(f"{header}\n1,2\n#ai,#ml\n2,3\n3,10\n")
     assert (pairs(edges), causes(edges)) == (NUMBERS, [(0, "header"), (2, "comment")])
     edges = decode('source,target\n"two\nlines",b\nb,c\nc,d\nd,e\n')
     assert (edges.accepted, causes(edges)) == (3, [(1, "invalid_csv"), (2, "invalid_csv")])
