@@ -17,7 +17,8 @@ from streamw2v.formats import TextDecoder
 from streamw2v.sources.base import Source, SourceStatus
 
 _GAP = 0.05  # seconds without a batch that end a round
-_SLOWEST = 8e6  # bytes a second; a slower stream makes smaller rounds, not later ones
+_LEEWAY = 0.5  # seconds
+_SLOWEST = 4e6  # bytes a second; a slower stream makes smaller rounds, not later ones
 
 
 class Reading(NamedTuple):
@@ -28,11 +29,11 @@ class Reading(NamedTuple):
 
 def batches(source: Source, size: float, timeout: float) -> Iterator[Batch]:
     """Those that come without a gap, until they hold `size` bytes. The first may take `timeout` seconds."""
-    deadline = time.monotonic() + _GAP + size / _SLOWEST
-    while size > 0 and not source.exhausted and (batch := source.read(timeout)):
+    started, taken = time.monotonic(), 0
+    while taken < size and not source.exhausted and (batch := source.read(timeout)):
         yield batch
-        size, timeout = size - int((batch.records.ends - batch.records.starts).sum()), _GAP
-        if time.monotonic() > deadline:
+        taken, timeout = taken + int((batch.records.ends - batch.records.starts).sum()), _GAP
+        if time.monotonic() - started > _LEEWAY + taken / _SLOWEST:
             return
 
 
