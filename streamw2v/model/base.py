@@ -1,6 +1,7 @@
 """What every kind of model shares: its parts, its counters, and the way in and out of a snapshot."""
 
 import threading
+import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -156,16 +157,17 @@ class StreamingModel(ABC):
 
     def forget(self, tokens: Iterable[str | int]) -> None:
         """Erase tokens, and keep them out from now on."""
-        spans = _spans([tokens] if isinstance(tokens, str) else tokens)
+        given = [str(token) for token in ([tokens] if isinstance(tokens, str | int) else tokens)]
+        spans = _spans({*given, *(unicodedata.normalize("NFC", token) for token in given)})
+        self.finish()
         with self.lock:
+            self.weights.erase(spans)
             self.vocabulary.ban(spans)
             slots = np.unique(self.vocabulary.find(spans))
             self.erase(slots[slots >= 0])
 
     def erase(self, slots: Ids) -> None:
         """Release slots so that no trace of their tokens is left."""
-        self.finish()
-        self.weights.erase(slots)
         self.release(slots)
 
     # Queries

@@ -1,11 +1,13 @@
 """Frequency-based double hashing (Zhang et al. 2020): frequent tokens own a row, and each of the rest shares two."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from streamw2v.batch import Floats, Ids
+from streamw2v.batch import Floats, Ids, Spans
 from streamw2v.config import ModelConfig
 from streamw2v.kernels.pieces import Side
 from streamw2v.kernels.rows import ENERGY, STATISTICS
+from streamw2v.kernels.vocabulary import digests
 from streamw2v.model.composed import ComposedWeights
 from streamw2v.model.parts import State, reserve
 from streamw2v.model.seats import Seats
@@ -40,9 +42,10 @@ class HashedWeights(ComposedWeights):
         self._tables[:, rows] = self._composed(gained, self.state())
         self.pieces[gained, 0], self.pieces[gained, 1] = rows, -1
 
-    def erase(self, slots: Ids) -> None:
-        self._hash(slots)
-        self._renew(self.pieces[slots].ravel())
+    def erase(self, tokens: Spans) -> None:
+        hashes = np.empty(tokens.size, np.uint64)
+        digests(tokens, hashes)
+        self._renew(self._shared_rows(hashes).ravel())
 
     def wipe(self, slots: Ids) -> None:
         super().wipe(slots)
@@ -65,4 +68,7 @@ class HashedWeights(ComposedWeights):
         self._randomise(self._tables[0], self._tables[1], rows, rows.astype(np.uint64))
 
     def _hash(self, slots: Ids) -> None:
-        self.pieces[slots] = self._vocabulary.digests(slots).view(np.uint32).reshape(-1, 2) % self._shared
+        self.pieces[slots] = self._shared_rows(self._vocabulary.digests(slots))
+
+    def _shared_rows(self, hashes: NDArray[np.uint64]) -> Ids:
+        return (hashes.view(np.uint32).reshape(-1, 2) % self._shared).astype(np.int32)

@@ -28,7 +28,8 @@ class LiveVectors(Vectors):
         self.vector_size = model.settings.model.vector_size
         state = model.weights.state()
         if "ngrams" in state:
-            self.speller = Speller(state["ngrams"], self.vector_size, state["scale"])
+            lowers = model.kind == "words" and model.fixed().get("the tokenizer", "text") == "text"
+            self.speller = Speller(state["ngrams"], self.vector_size, state["scale"], lowers)
         if senses := model.trainer.senses:
             self.sense_source = SenseSource(senses.table._asdict(), model.lookup)
 

@@ -12,7 +12,8 @@ from streamw2v.model.vocabulary import Vocabulary
 from streamw2v.model.weights import Rows, Weights
 from streamw2v.vectors.senses import LEAST_SHARE, NEARNESS, salience_of
 
-_FIXED = kernels.Policy(NEARNESS, misfit=np.inf, twins=2.0, least=LEAST_SHARE)  # always open, never merge
+# Opens a sense whenever there is room, so there must be none while a new one has its first context.
+_FIXED = kernels.Policy(NEARNESS, misfit=np.inf, twins=2.0, least=0.001)
 _AUTO = kernels.Policy(NEARNESS, misfit=0.3, twins=0.55, least=LEAST_SHARE)
 _MOST_SENSES = 6  # under `senses: auto`
 _MIN_COUNT = 20

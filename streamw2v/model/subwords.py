@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamw2v.batch import Floats, Ids
+from streamw2v.batch import Floats, Ids, Spans
 from streamw2v.config import ModelConfig
 from streamw2v.kernels.pieces import Side
 from streamw2v.kernels.rows import ENERGY
@@ -12,7 +12,7 @@ from streamw2v.model.vocabulary import Vocabulary
 from streamw2v.model.weights import FIRST_ENERGY
 from streamw2v.vectors.subwords import WIDTH, ngrams_of
 
-_TELLING = 0.05  # a token with this share of an n-gram's training can be told from that n-gram's row
+_CROWD = 20  # a token cannot be told from a row of which it has less than one part in this many
 
 
 class SubwordWeights(ComposedWeights):
@@ -33,9 +33,14 @@ class SubwordWeights(ComposedWeights):
         self.pieces[slots] = ngrams_of(self._vocabulary.tokens(slots), len(self.ngrams))
         super().start(slots)
 
-    def erase(self, slots: Ids) -> None:
-        pieces, trained = self.pieces[slots], self.inputs[slots, ENERGY, None] - FIRST_ENERGY
-        self.ngrams[pieces[(pieces >= 0) & (trained >= _TELLING * self.ngrams[pieces, ENERGY])]] = 0
+    def erase(self, tokens: Spans) -> None:
+        """Clear their n-grams, but for those that many others use and have trained far more."""
+        pieces, slots = ngrams_of(tokens, len(self.ngrams)), self._vocabulary.find(tokens)
+        trained = np.where(slots >= 0, self.inputs[slots, ENERGY] - FIRST_ENERGY, 0)[:, None]
+        in_use = self.pieces[self._vocabulary.held()]
+        users = np.bincount(in_use[in_use >= 0], minlength=len(self.ngrams))[pieces]
+        telling = (users <= _CROWD) | (trained * _CROWD >= self.ngrams[pieces, ENERGY])
+        self.ngrams[pieces[telling & (pieces >= 0)]] = 0
 
     def state(self) -> State:
         return {**super().state(), "ngrams": self.ngrams}

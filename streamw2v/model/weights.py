@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamw2v.batch import Floats, Ids, Offsets, Sequences
+from streamw2v.batch import Floats, Ids, Offsets, Sequences, Spans
 from streamw2v.config import ModelConfig
 from streamw2v.kernels import private
 from streamw2v.kernels import weights as kernels
@@ -82,8 +82,8 @@ class Weights:
                 return False
         return True
 
-    def erase(self, slots: Ids) -> None:
-        """Remove what some tokens have left in rows that outlive their slots."""
+    def erase(self, tokens: Spans) -> None:
+        """Remove what some tokens, held or long evicted, have left in shared rows."""
 
     def wipe(self, slots: Ids) -> None:
         self.inputs[slots] = self.outputs[slots] = 0

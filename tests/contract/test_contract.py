@@ -167,3 +167,11 @@ def test_it_refuses_to_go_on_with_other_rows(kind, change, tmp_path):
     kind.new().save(tmp_path)
     with pytest.raises(ConfigError, match=next(iter(change))):
         kind.cls.load(tmp_path, **change)
+
+
+def test_forget_takes_a_lone_id_and_any_normal_form(kind):
+    model = kind.new()
+    feed(model, [["a", "b", "17", "caf\u00e9"]])
+    model.forget(17)
+    model.forget("cafe\u0301")
+    assert sorted(model.wv.index_to_key) == ["a", "b"]

@@ -151,3 +151,8 @@ def test_the_example(tmp_path):
     ).splitlines()
     assert [line.split()[0] for line in lines if "%" not in line] == ["apple", "bank", "run"]
     assert sorted(line.split()[1][:2] for line in lines if "%" in line) == ["t1", "t2"]
+
+
+def test_many_senses_all_go_on_learning():
+    weights = learn(new(16), {"t1", "t2"}).trainer.senses.table.weights
+    assert np.median(weights.max(axis=1)[:200]) > 10

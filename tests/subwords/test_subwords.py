@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from streamw2v import StreamingNode2Vec, StreamingWord2Vec
+from streamw2v import StreamingNode2Vec, StreamingWord2Vec, load_vectors
 from streamw2v.batch import Spans
 from streamw2v.errors import ConfigError, UnknownTokenError
 from streamw2v.vectors.subwords import ngrams_of
@@ -92,3 +92,21 @@ def test_many_words_on_the_same_ngrams_do_not_overshoot():
 def test_where_they_do_not_apply_they_are_refused(make):
     with pytest.raises(ConfigError, match="subwords"):
         make()
+
+
+def test_forgetting_reaches_a_word_that_was_evicted_and_spares_common_ngrams():
+    model = StreamingWord2Vec(subwords=True, shared_rows=200_000, vector_size=16, workers=1)
+    model.update([[*(f"{word}ing" for word in record), "zyxqsecreting"] for record in topical(500)])
+    model.release(model.lookup(["zyxqsecreting"]))
+    before = model.wv.vectors
+    assert "zyxqsecr" in model.wv
+    model.forget(["zyxqsecreting"])
+    assert "zyxqsecr" not in model.wv
+    assert np.allclose(model.wv.vectors, before, atol=0.1)
+    assert "qqqing" in model.wv
+
+
+def test_a_model_of_raw_text_spells_capitals_as_it_reads_them(model, tmp_path):
+    model.save(tmp_path)
+    for vectors in (model.wv, load_vectors(tmp_path)):
+        assert np.array_equal(vectors["COOKNG"], vectors["cookng"])
