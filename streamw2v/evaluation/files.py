@@ -7,7 +7,7 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from os import PathLike
 from pathlib import Path
 from typing import TypeVar
@@ -21,9 +21,14 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 File = str | PathLike[str]
 
+_COMMENT = re.compile(r"%|#(?!\w)")  # a #hashtag may be a token
 _HEADER_ROWS = 3  # a title or two, and the names of the columns
-_NODE_COLUMN = r"(id|node|user|name|source|src|from|target|dst|to)[ _]?(node)?[ _]?(id)?|(id|node)[ _][12]"
+_NODE_COLUMN = (
+    r"(id|node|user|item|product|name|source|src|from|target|dst|to)[ _]?(node)?[ _]?(id)?|(id|node)[ _][12]"
+)
 _LABEL_COLUMN = r"(.*[ _])?(labels?|target|class|group|category|community|type)([ _]?id)?"
+_MARK_COLUMN = r"label|y|(is[ _])?(link|edge)|exists"
+_ROW_NUMBERS = ("", "id", "index")  # what heads such a column, in files where it cannot be one of nodes
 
 
 def read_pairs(path: File) -> list[tuple[str, str, float]]:
@@ -36,7 +41,7 @@ def read_pairs(path: File) -> list[tuple[str, str, float]]:
             raise ValueError
         return first, second, ratings[0]
 
-    return _read(path, "two tokens and a rating", parse)
+    return _read(path, "two tokens and a rating", parse, 3, _ROW_NUMBERS)
 
 
 def read_analogies(path: File) -> list[tuple[str, ...]]:
@@ -52,7 +57,12 @@ def read_analogies(path: File) -> list[tuple[str, ...]]:
             raise ValueError
         return (*fields, section)[:5]
 
-    return [row for row in _read(path, "four tokens", parse) if row]
+    rows = [row for row in _read(path, "four tokens", parse, 4, _ROW_NUMBERS) if row]
+    header = [name.lower() for name in rows[0]]
+    if "word1" not in header:
+        return rows
+    first = header.index("word1")  # the section may come before it
+    return [row[first:] + row[:first] for row in rows[1:]]
 
 
 def read_labels(path: File) -> dict[str, set[str]]:
@@ -62,15 +72,28 @@ def read_labels(path: File) -> dict[str, set[str]]:
     end = None if node == 0 and len(header) <= 2 else label + 1  # a wider header names other columns too
     labels: dict[str, set[str]] = defaultdict(set)
     for row in rows:
-        labels[row[node]].update(filter(None, row[label:end]))
+        own = list(filter(None, row[label:end]))
+        if len(set(own)) < len(own):
+            raise InputError(
+                f"{path} repeats a label of node {row[node]!r}, as columns of 0s and 1s do: "
+                "give only each node and the names of its labels"
+            )
+        labels[row[node]].update(own)
     return dict(labels)
 
 
 def read_links(path: File) -> tuple[list[Link], list[Link]]:
-    """The links and the non-links in rows of two nodes. A last field of only 1s and 0s tells them apart."""
+    """The links and the non-links in rows of two nodes. A column of 1s and 0s tells them apart."""
     header, rows = _split_header(_read(path, "two nodes", _two_or_more), _NODE_COLUMN, nodes=2)
     first, second = _columns(header, _NODE_COLUMN) or (0, 1)
-    marks = [_number(row[-1]) if len(row) > max(first, second) + 1 else None for row in rows]
+    column = next((at for at, name in enumerate(header) if re.fullmatch(_MARK_COLUMN, name, re.I)), -1)
+    cells = [row[column].lower() if column >= 0 or len(row) > max(first, second) + 1 else "" for row in rows]
+    marks = [_number({"true": "1", "false": "0"}.get(cell, cell)) for cell in cells]
+    if set(marks) == {0, 1, None}:
+        row = rows[marks.index(None)]
+        raise InputError(
+            f"{path} marks links by 1 and 0, but not {row[first]!r} to {row[second]!r}: mend that row"
+        )
     marked = set(marks) == {0, 1}
     links: list[Link] = []
     non_links: list[Link] = []
@@ -79,21 +102,39 @@ def read_links(path: File) -> tuple[list[Link], list[Link]]:
     return links, non_links
 
 
-def _read(path: File, expected: str, parse: Callable[[list[str]], T]) -> list[T]:
-    """Parse each row. Only those before the first good one may fail."""
+def _read(
+    path: File,
+    expected: str,
+    parse: Callable[[list[str]], T],
+    width: int = 2,
+    numbering: Container[str] = ("",),
+) -> list[T]:
+    """Parse each row. Only those before the first good one may fail.
+
+    A first column whose head is in `numbering`, as pandas writes one, is dropped if `width` others follow.
+    """
     try:
         with open_content(Path(path)) as content, io.TextIOWrapper(content, "utf-8-sig") as file:
-            lines = [(number, line.strip(" \n")) for number, line in enumerate(file, 1)]
+            text = unicodedata.normalize("NFC", file.read())  # as training reads it
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-    lines = [(number, line) for number, line in lines if line.strip("\t;, ") and line[0] not in "#%"]
+    lines = [(number, line.strip(" ")) for number, line in enumerate(text.split("\n"), 1)]
+    lines = [(number, line) for number, line in lines if line.strip("\t;, ") and not _COMMENT.match(line)]
     sample = [line for _, line in lines[:1000] if not line.startswith(": ")]
     delimiter = next((d for d in "\t;," if 2 * sum(d in line for line in sample) > len(sample)), None)
     rows: list[T] = []
+    start = 0
     for index, (number, line) in enumerate(lines):
         try:
-            rows.append(parse(_fields(line, delimiter)))
+            fields = _fields(line, delimiter)
+            if not rows and len(fields) > width and fields[0].lower() in numbering:
+                # "index" is also a word, so it must stand above a number.
+                below = lines[index + 1 : index + 2]
+                start = int(not fields[0] or any(later[0].isdecimal() for _, later in below))
+            rows.append(parse(fields[start:]))
         except (ValueError, IndexError, csv.Error):
+            if line.startswith("#"):
+                continue
             if rows or index >= _HEADER_ROWS:
                 raise InputError(f"{path} line {number} should hold {expected}: mend or remove it") from None
             log.info("%s line %d does not hold %s, so it is taken for a header", path, number, expected)

@@ -95,7 +95,21 @@ LABELS = {"1": {"a", "b"}, "2": {"a"}}
         (ev.read_pairs, "My ratings\nsun;moon;7,5\nold;new;1\n", PAIRS),
         (ev.read_pairs, "word1\tword2\tPOS\tSimLex999\tSD\nsun\tmoon\tN\t7.5\t2\nold\tnew\tA\t1\t3\n", PAIRS),
         (ev.read_analogies, "a\tb\tc\td\tcities\ne\tf\tg\th\n", [(*"abcd", "cities"), (*"efgh", "")]),
+        (ev.read_pairs, ",word1,word2,similarity\n0,sun,moon,7.5\n1,old,new,1\n", PAIRS),
+        (ev.read_pairs, "ID,word1,word2,similarity\n1,sun,moon,7.5\n#a note\n2,old,new,1\n", PAIRS),
+        (ev.read_pairs, "index list N 7\n", [("index", "list", 7)]),
+        (ev.read_analogies, ",type,word1,word2,word3,target\n0,cities,a,b,c,d\n", [(*"abcd", "cities")]),
+        (
+            ev.read_analogies,
+            "index indices car cars plural\n",
+            [("index", "indices", "car", "cars", "plural")],
+        ),
         (ev.read_labels, "1 a b\n2 a\n", LABELS),
+        (ev.read_labels, "item,category\nA,x\n", {"A": {"x"}}),
+        (ev.read_labels, "# tags\n#a x\ncafe\u0301 y\n", {"#a": {"x"}, "café": {"y"}}),
+        (ev.read_links, ",source,target\n0,a,b\n1,c,d\n", ([("a", "b"), ("c", "d")], [])),
+        (ev.read_links, "a,b,True\na,c,False\n", ([("a", "b")], [("a", "c")])),
+        (ev.read_links, "src,dst,label,time\na,b,1,70\na,c,0,71\n", ([("a", "b")], [("a", "c")])),
         (ev.read_labels, "id,target\n1,a\n2,a\n1,b\n", LABELS),
         (ev.read_labels, "label,node\na,1\na,2\nb,1\n", LABELS),
         (ev.read_labels, "id,page_name,page_type\n1,One,a\n2,Two,a\n1,One,b\n", LABELS),
@@ -122,6 +136,16 @@ def test_a_bad_set_is_refused(tmp_path, content, message):
     (tmp_path / "set").write_bytes(content)
     with pytest.raises(InputError, match=message):
         ev.read_pairs(tmp_path / "set")
+
+
+def test_columns_of_0s_and_1s_are_not_taken_for_labels(tmp_path):
+    with pytest.raises(InputError, match="repeats a label of node '7'"):
+        ev.read_labels(written(tmp_path, "7,0,1,0\n8,1,0,0\n"))
+
+
+def test_one_bad_mark_does_not_turn_all_non_links_into_links(tmp_path):
+    with pytest.raises(InputError, match="not 'b' to 'c'"):
+        ev.read_links(written(tmp_path, "a,b,1\na,c,0\nb,c,NA\n"))
 
 
 def test_evaluate_reports_each_file_with_its_coverage(grid, tmp_path):
