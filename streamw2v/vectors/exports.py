@@ -16,6 +16,7 @@ import orjson
 from streamw2v.batch import Floats
 from streamw2v.errors import InputError, Streamw2vError, require_extra
 from streamw2v.snapshots.disk import sync
+from streamw2v.sources.compression import ARCHIVES
 from streamw2v.vectors.archive import write_compact, write_npz
 from streamw2v.vectors.table import Table
 
@@ -29,6 +30,8 @@ _FORMULA = re.compile(r'"|[=+\-@](?![\d.]*$)')  # how a cell begins that a sprea
 
 def export(table: Table, path: Path, suffix: str | None = None) -> None:
     """Write the kind of file that `suffix` names, by default that of `path`."""
+    if path.suffix.lower() in ARCHIVES:
+        raise InputError(f"exports are not compressed: write {path.with_suffix('')}, then compress that")
     suffix = suffix or next((s for s in SUFFIXES if path.name.lower().endswith(s)), None)
     if suffix is None:
         raise InputError(f"cannot tell what kind of file {path} should be: end it in {', '.join(SUFFIXES)}")

@@ -54,6 +54,8 @@ class Vectors:
     def find(self, tokens: Sequence[str]) -> Found:
         """Which of these tokens have a vector, and those vectors. With subwords, nearly any token has one."""
         found = self.find_listed(tokens)
+        if len(found.vectors) < len(tokens) and (spelled := list(map(self.spelled, tokens))) != list(tokens):
+            tokens, found = spelled, self.find_listed(spelled)
         if self.speller is None or found.known.all():
             return found
         vectors = np.empty((len(tokens), self.vector_size), np.float32)
@@ -68,6 +70,11 @@ class Vectors:
         rows = table.rows_of(tokens)
         known = rows >= 0
         return Found(known, table.vectors(rows[known]))
+
+    def spelled(self, key: Key) -> str:
+        """Input is put into NFC, so a token that is not listed as it is stands for that form."""
+        plain = unicodedata.normalize("NFC", token := str(key))
+        return token if plain == token or self.find_listed([token]).known[0] else plain
 
     @property
     def senses(self) -> Senses:
@@ -103,7 +110,7 @@ class Vectors:
         return isinstance(key, _KEY_TYPES) and bool(self.find([str(key)]).known[0])
 
     def has_index_for(self, key: Key) -> bool:
-        return bool(self.find_listed([str(key)]).known[0])
+        return bool(self.find_listed([self.spelled(key)]).known[0])
 
     def __getitem__(self, keys: Key | Iterable[Key]) -> Floats:
         """One token's vector, or a row for each of several."""
@@ -117,7 +124,7 @@ class Vectors:
         return unit(self[key]) if norm else self[key]
 
     def get_index(self, key: Key, default: int | None = None) -> int:
-        row = int(self.table.rows_of([str(key)])[0])
+        row = int(self.table.rows_of([self.spelled(key)])[0])
         if row >= 0:
             return row
         if default is None:
@@ -180,7 +187,7 @@ class Vectors:
 
     def closer_than(self, key1: Key, key2: Key) -> list[str]:
         """The tokens that are nearer to `key1` than `key2` is, most frequent first."""
-        table, own = self.table, (str(key1), str(key2))
+        table, own = self.table, (self.spelled(key1), self.spelled(key2))
         nearer = table.cosines(unit(self[[key1]])).ravel() > self.similarity(key1, key2)
         return [token for token in table.tokens_at(np.flatnonzero(nearer)) if token not in own]
 
@@ -228,7 +235,7 @@ class Vectors:
         """`most_similar` for each of many queries, in one search. For a negative term, give (term, -1)."""
         queries = _listed(queries)
         if all(isinstance(query, _KEY_TYPES) for query in queries):
-            tokens = _tokens(queries)
+            tokens = list(map(self.spelled, queries))
             return self._search(unit(self[tokens]), [{token} for token in tokens], topn, restrict_vocab)
         directions, named = zip(*map(self._query, queries), strict=True)
         return self._search(np.array(directions), named, topn, restrict_vocab)
@@ -285,7 +292,7 @@ class Vectors:
     def _query(self, positive: Terms, negative: Terms = ()) -> tuple[Floats, set[str]]:
         """The direction to search in, and the tokens that were named."""
         if isinstance(positive, _KEY_TYPES) and not _listed(negative):
-            return unit(self[positive]), {str(positive)}
+            return unit(self[positive]), {self.spelled(positive)}
         terms, weights = [], []
         for sign, items in ((1, positive), (-1, negative)):
             for item in _listed(items):
@@ -294,7 +301,7 @@ class Vectors:
                 terms.append(term)
                 weights.append(weight)
         mean = self.get_mean_vector(terms, weights, post_normalize=True, ignore_missing=False)
-        return mean, {str(term) for term in terms if isinstance(term, _KEY_TYPES)}
+        return mean, {self.spelled(term) for term in terms if isinstance(term, _KEY_TYPES)}
 
     def _search(
         self, directions: Floats, named: Sequence[set[str]], topn: int, limit: int | None
@@ -314,9 +321,9 @@ class Vectors:
     def _unknown(self, token: str) -> UnknownTokenError:
         plain = unicodedata.normalize("NFC", token.strip())
         for other in (plain, plain.lower(), plain.title(), plain.upper()):
-            if other in self:
+            if self.has_index_for(other):
                 return UnknownTokenError(f"{token!r} has no vector: did you mean {other!r}?")
-        if len(words := plain.split()) > 1 and all(word.lower() in self for word in words):
+        if len(words := plain.split()) > 1 and all(self.has_index_for(word.lower()) for word in words):
             return UnknownTokenError(f"{token!r} has no vector: give its words as separate tokens")
         rare = f", or it was seen fewer than {self.min_count} times (min_count)" if self.min_count > 1 else ""
         return UnknownTokenError(f"{token!r} has no vector: it is not in the vocabulary{rare}")

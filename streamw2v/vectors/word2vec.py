@@ -22,10 +22,12 @@ Piece = tuple[list[bytes], Floats]
 
 _HEADER = re.compile(rb"\s*(\d+)[ \t]+([1-9]\d{0,4})\s*")
 _NUMBER = re.compile(rb"[-+]?(\d+[.,]?\d*|\.\d+|nan|inf)(e[-+]?\d+)?", re.IGNORECASE)
+_FRACTION = re.compile(rb"\s*-?\d+\.\d+(e[-+]?\d+)?\s")
 _CUT_TOKEN_BYTES = 48  # the original word2vec cuts long tokens short, even inside a character
 _OTHER_FILES = {
     b"PK\x03\x04": "is an archive: unpack the file of word2vec, GloVe or fastText vectors in it",
     b"\xba\x16\x4f\x2f": "is a whole fastText model: use the .vec file that comes with it",
+    b"PAR1\x15": "is Parquet, which is only written: name a model, or its .npz, .bin or .txt export",
     b"\x80": "is a pickle: load it with gensim, then call StreamingWord2Vec.from_gensim(model)",
     codecs.BOM_UTF16_LE: "is UTF-16: save it as UTF-8",
     codecs.BOM_UTF16_BE: "is UTF-16: save it as UTF-8",
@@ -66,13 +68,18 @@ def read_word2vec(path: Path, limit: int | None = None, encoding: str = "utf-8")
 
 def _pieces(file: IO[bytes]) -> tuple[int | None, Iterator[Piece]]:
     """How many vectors the header promises, if there is one, and the vectors."""
-    lines = enumerate(iter(lambda: file.readline(MAX_RECORD_BYTES), b""), 1)
+    lines = enumerate(_lines(file), 1)
     filled = ((number, line) for number, line in lines if line.removeprefix(codecs.BOM_UTF8).strip())
     number, first = next(filled, (0, b"0 1"))
     first = first.removeprefix(codecs.BOM_UTF8)
     for magic, problem in _OTHER_FILES.items():
         if first.startswith(magic):
             raise _FileError(problem)
+    if _FRACTION.match(first):
+        raise _FileError(
+            "holds numbers without tokens, like the projector's file: name a .npz, .bin or .txt export, "
+            "or if that number is a token, add a first line with the count of vectors and their size"
+        )
     if not (header := _HEADER.fullmatch(first)):
         return None, _text(chain([(number, first)], filled), max(1, len(first.split()) - 1))
     promised, size = int(header[1]), int(header[2])
@@ -81,6 +88,19 @@ def _pieces(file: IO[bytes]) -> tuple[int | None, Iterator[Piece]]:
     if len(last) >= min(size, 2) and all(map(_NUMBER.fullmatch, last)):
         return promised, _text(chain([(number, second)], filled), size)
     return promised, _binary(second, file, size)
+
+
+def _lines(file: IO[bytes]) -> Iterator[bytes]:
+    """The first line shows how lines end. Elsewhere a carriage return may be a byte of a binary number."""
+    line = file.readline(MAX_RECORD_BYTES)
+    if b"\r" not in line.rstrip():
+        yield line
+        yield from iter(lambda: file.readline(MAX_RECORD_BYTES), b"")
+        return
+    while more := file.read(MAX_RECORD_BYTES):
+        *whole, line = (line + more).split(b"\r")
+        yield from whole
+    yield from line.split(b"\r")
 
 
 def _binary(data: bytes, file: IO[bytes], size: int) -> Iterator[Piece]:

@@ -115,8 +115,21 @@ def test_a_failed_export_leaves_the_old_file_and_nothing_else(make, tmp_path, mo
     with pytest.raises(Streamw2vError, match="No space left"):
         make(5).export(tmp_path / "v.bin")
     with pytest.raises(InputError, match=r"end it in \.bin"):
-        make(5).export(tmp_path / "v.bin.gz")
+        make(5).export(tmp_path / "v.csv")
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("v.bin", b"old")]
+
+
+@pytest.mark.parametrize(("name", "cause"), [("v.tsv", "without tokens"), ("v.parquet", "is Parquet")])
+def test_exports_that_are_only_written_are_not_misread(make, tmp_path, name, cause):
+    make(5).export(tmp_path / name)
+    with pytest.raises(InputError, match=cause):
+        load_vectors(tmp_path / name)
+
+
+def test_no_plain_file_gets_the_name_of_a_compressed_one(make, tmp_path):
+    with pytest.raises(InputError, match="not compressed"):
+        make(5).save_word2vec_format(tmp_path / "v.bin.gz", binary=True)
+    assert not list(tmp_path.iterdir())
 
 
 def test_foreign_and_damaged_archives_are_refused(make, tmp_path):

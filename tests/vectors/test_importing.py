@@ -30,6 +30,8 @@ BINARY = b"4 3\n" + b"".join(RECORDS)
         ("glove.txt", GLOVE),
         ("fasttext.vec", TEXT.replace(b"\n", b" \n")),
         ("windows.txt", b"\xef\xbb\xbf" + TEXT.replace(b"\n", b"\r\n\r\n").strip()),
+        ("mac.txt", TEXT.replace(b"\n", b"\r")),
+        ("mac-glove.txt", GLOVE.replace(b"\n", b"\r").strip()),
         ("tabs.txt", GLOVE.replace(b" ", b"\t")),
         ("text.bin", TEXT),
         ("gensim.bin", BINARY),
@@ -47,6 +49,14 @@ def test_files_are_read_as_people_have_them(tmp_path, name, content):
         vectors = load_vectors(path)
         assert vectors.index_to_key == TOKENS and np.array_equal(vectors.vectors, VECTORS)
     assert read_word2vec(tmp_path / name, limit=2).index_to_key == TOKENS[:2]
+
+
+def test_carriage_returns_end_lines_also_past_the_first_piece(make, tmp_path, monkeypatch):
+    monkeypatch.setattr("streamw2v.vectors.word2vec.MAX_RECORD_BYTES", 500)
+    vectors, path = make(50), tmp_path / "v.txt"
+    vectors.export(path)
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r"))
+    assert np.array_equal(load_vectors(path).vectors, vectors.vectors)
 
 
 def test_odd_tokens_are_kept_or_reported(tmp_path, caplog):

@@ -91,6 +91,16 @@ def test_scanning_finds_what_the_dictionary_does(make):
     assert make(tokens).table.rows_of(asked * 9).tolist() == [*range(7), -1, -1, -1, -1] * 9
 
 
+def test_a_decomposed_accent_finds_the_composed_token_unless_it_has_its_own(make):
+    vectors, split = make(["café", "é", "e\u0301", "tea"]), "cafe\u0301"
+    assert np.array_equal(vectors[[split, "e\u0301"]], vectors.vectors[[0, 2]])
+    assert vectors.has_index_for(split) and vectors.get_index(split) == 0
+    assert vectors.most_similar(split) == vectors.most_similar("café")
+    assert vectors.most_similar([split], ["tea"]) == vectors.most_similar(["café"], ["tea"])
+    assert vectors.most_similar_batch([split]) == vectors.most_similar_batch(["café"])
+    assert vectors.closer_than(split, "tea") == vectors.closer_than("café", "tea")
+
+
 def test_an_integer_is_a_token_and_never_a_row(make):
     vectors = make(["1001", "1002", "1003"])
     assert 1 not in vectors and 1001 in vectors and None not in vectors
@@ -105,7 +115,7 @@ def test_an_integer_is_a_token_and_never_a_row(make):
     [
         ("King", "did you mean 'king'"),
         ("paris", "did you mean 'Paris'"),
-        ("cafe\u0301", "did you mean 'café'"),
+        ("Cafe\u0301", "did you mean 'café'"),
         ("king café", "separate tokens"),
         ("queen", r"fewer than 5 times \(min_count\)"),
     ],
