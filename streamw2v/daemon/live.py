@@ -2,12 +2,14 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import compress
 from threading import Event, Thread
 
 from threadpoolctl import threadpool_limits
 
+from streamw2v.batch import Floats
 from streamw2v.config import HttpConfig
 from streamw2v.model import StreamingModel
 from streamw2v.model.live import LiveVectors
@@ -15,6 +17,7 @@ from streamw2v.server.activity import Activity
 from streamw2v.server.backend import Info, Monitor
 from streamw2v.server.listener import listen
 from streamw2v.server.sieve import SievedTable
+from streamw2v.vectors import Neighbours
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +45,15 @@ def serve_live(config: HttpConfig, model: StreamingModel, monitor: Monitor) -> I
 
 class _SievedVectors(LiveVectors):
     table_type = SievedTable
+
+    def _search(
+        self, directions: Floats, named: Sequence[set[str]], topn: int, limit: int | None
+    ) -> list[Neighbours]:
+        """The copy still holds the tokens that have left the model since, and no answer may name them."""
+        return [
+            list(compress(found, self._model.lookup(token for token, _ in found) >= 0))
+            for found in super()._search(directions, named, topn, limit)
+        ]
 
 
 class LiveBackend:

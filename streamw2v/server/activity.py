@@ -73,7 +73,8 @@ class Activity:
 
     def arrivals(self, current: Vectors) -> list[dict[str, Any]]:
         """Newest first. Like `moves`, it names no token that has left `current`, which may be forgotten."""
-        return [{"token": token, "time": at} for token, at in self._arrivals.items() if token in current]
+        listed = current.has_index_for
+        return [{"token": token, "time": at} for token, at in self._arrivals.items() if listed(token)]
 
     def moves(self, current: Vectors) -> dict[str, Any] | None:
         if not self._marks:
@@ -87,11 +88,11 @@ class Activity:
             {
                 "token": move.token,
                 "distance": 1 - move.cosine,
-                "was": [token for token in move.old_neighbours if token in current],
-                "now": [token for token in move.new_neighbours if token in current],
+                "was": list(filter(current.has_index_for, move.old_neighbours)),
+                "now": list(filter(current.has_index_for, move.new_neighbours)),
             }
             for move in moved
-            if move.token in current
+            if current.has_index_for(move.token)
         ]
         return {"since": since, "tokens": tokens}
 

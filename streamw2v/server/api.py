@@ -17,6 +17,7 @@ MAX_TOKENS = 10_000
 MAX_TERMS = 100
 
 Token = Annotated[str, Field(min_length=1)]
+Tokens = Annotated[list[Token], Field(max_length=MAX_TOKENS)]
 TopN = Annotated[int, Field(ge=1, le=MAX_TOPN, description="How many neighbours to return.")]
 
 
@@ -25,7 +26,7 @@ class Body(BaseModel):
 
 
 class TokensQuery(Body):
-    tokens: Annotated[list[Token], Field(max_length=MAX_TOKENS)]
+    tokens: Tokens
 
 
 class VectorQuery(Body):
@@ -35,9 +36,7 @@ class VectorQuery(Body):
 
 class RecordQuery(Body):
     text: Annotated[Token | None, Field(description="Split as the model's input is.")] = None
-    tokens: Annotated[list[Token] | None, Field(max_length=MAX_TOKENS, description="Kept as they are.")] = (
-        None
-    )
+    tokens: Annotated[Tokens | None, Field(description="Kept as they are.")] = None
     topn: Annotated[
         int, Field(ge=0, le=MAX_TOPN, description="Neighbours to add, other than its own tokens.")
     ] = 0
@@ -76,6 +75,9 @@ class Problem(BaseModel):
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {
     404: {"model": Problem, "description": "A token has no vector."},
+    401: {"model": Problem, "description": "The server has a bearer token, and it was not sent."},
+    413: {"description": "The body is too large."},
+    503: {"model": Problem, "description": "A replica has no snapshot yet."},
     422: {"model": Problem, "description": "The request is malformed or past a limit."},
 }
 

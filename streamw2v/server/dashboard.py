@@ -37,6 +37,7 @@ def dashboard_routes(backend: Backend) -> APIRouter:
     def activity(since: float = 0) -> Response:
         vectors, monitor = backend.vectors(), backend.monitor
         table, lag = vectors.table, monitor.lag()
+        examples = table.tokens.take(slice(min(_EXAMPLE_ROW, len(table) // 2), _EXAMPLE_ROW + 10)).strings()
         return answer(
             {
                 "time": time.time(),
@@ -46,9 +47,7 @@ def dashboard_routes(backend: Backend) -> APIRouter:
                 "points": backend.activity.points(since),
                 "arrivals": backend.activity.arrivals(vectors),
                 "moves": backend.activity.moves(vectors),
-                "example": table.tokens.at(min(_EXAMPLE_ROW, len(table) // 2)).decode()
-                if len(table)
-                else None,
+                "example": next(filter(vectors.has_index_for, examples), None),
             }
         )
 
@@ -61,9 +60,8 @@ def dashboard_routes(backend: Backend) -> APIRouter:
         present, rows = vectors.find([token for token, _ in nearest])
         named = [(" ".join(known), 1.0), *(nearest[at] for at in np.flatnonzero(present))]
         rows = unit(np.vstack([vectors.get_mean_vector(known), rows]))
-        links = np.where(np.tri(len(rows), k=-1), rows @ rows.T, -np.inf).argmax(
-            axis=1
-        )  # the nearest before it
+        earlier = np.tri(len(rows), k=-1)
+        links = np.where(earlier, rows @ rows.T, -np.inf).argmax(axis=1)
         return answer(
             [
                 {"token": token, "similarity": similarity, "x": x, "y": y, "link": link}

@@ -94,6 +94,9 @@ def test_a_text_is_split_like_the_input_and_a_session_is_not(client, model):
     ("path", "body", "cause"),
     [
         ("similar", None, "token"),
+        ("analogy?positive=t1w1&negatives=t1w2", None, "'negatives' is no parameter"),
+        ("embed?topn=3", '{"text": "t1w1"}', "'topn' is no parameter"),
+        ("vector?token=t1w1&token=t1w2", None, "only once"),
         ("similar?token=t1w1&topn=0", None, "topn"),
         (f"similar?token=t1w1&topn={MAX_TOPN + 1}", None, str(MAX_TOPN)),
         ("neighbours", '{"vector": [1, 2]}', "16 numbers"),

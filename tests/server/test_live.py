@@ -24,14 +24,17 @@ def test_an_empty_model_answers():
         assert client.get("/dashboard/activity").json()["example"] is None
 
 
-def test_a_removed_node_leaves_all_answers():
+def test_a_removed_node_leaves_all_answers_before_the_next_copy(monkeypatch):
+    monkeypatch.setattr("streamw2v.daemon.live._TICK_SECONDS", 1000)
     graph = StreamingNode2Vec(vector_size=16, workers=1)
     graph.add_edges([("Ann", "Bo"), ("Bo", "Cy"), ("Cy", "Ann"), ("Cy", "Di")])
     with live(graph) as client:
         assert sorted(neighbours(client, "Ann")) == ["Bo", "Cy", "Di"]
         graph.remove_nodes(["Di"])
+        assert sorted(neighbours(client, "Ann")) == ["Bo", "Cy"]
         assert neighbours(client, "Di") == []
-        wait_until(lambda: sorted(neighbours(client, "Ann")) == ["Bo", "Cy"])
+        graph.remove_nodes([example := client.get("/dashboard/activity").json()["example"]])
+        assert example not in client.get("/dashboard/activity").text
 
 
 def test_the_token_whose_company_changed_moved_most():
@@ -59,6 +62,14 @@ def test_arrivals_are_exactly_the_tokens_that_the_last_table_lacked():
             table = Table(Spans.of([token.encode() for token in held]), np.ones((len(held), 2), np.float32))
             activity.observe(table)
         assert [entry["token"] for entry in activity.arrivals(Vectors(table))] == tokens[:40]
+
+
+def test_a_forgotten_token_is_no_arrival_even_if_its_spelling_gives_a_vector():
+    model, activity = trained([["secret", "t1w1"]] * 99, subwords=True), Activity(from_empty=True)
+    activity.observe(model.wv.table)
+    assert "secret" in str(activity.arrivals(model.wv))
+    model.forget(["secret"])
+    assert "secret" not in str(activity.arrivals(model.wv))
 
 
 def test_rates_skip_a_rollback():
