@@ -34,7 +34,7 @@ class Spans(NamedTuple):
         """Point into `data` without copying it."""
         view = np.frombuffer(data, np.uint8)
         view.flags.writeable = False
-        return cls(view, np.require(starts, np.int64, "CW"), np.require(ends, np.int64, "CW"))
+        return cls(view, *(np.require(bounds, np.int64, ("C", "W")) for bounds in (starts, ends)))
 
     @classmethod
     def of(cls, strings: Sequence[bytes]) -> Self:

@@ -39,8 +39,7 @@ class UpdatePolicy:
     def __init__(self, model: StreamingModel, graph: DynamicGraph) -> None:
         self._model, self._graph = model, graph
         config = model.settings.model
-        gentle = config.model_copy(update={"alpha": config.alpha / 2, "min_alpha": config.min_alpha / 2})
-        self._refiner = Trainer(gentle, model.vocabulary, model.noise, model.weights)  # lets vectors settle
+        self._refiner = model.trainer.slowed(0.5)  # lets vectors settle
         self._replay = config.replay
         extra = 0 if self._replay == "auto" else self._replay
         self._walks = WALKS * model.settings.graph.effort * (1 + extra)
@@ -120,13 +119,12 @@ class UpdatePolicy:
         self._train(np.column_stack([nodes, np.full_like(nodes, NOBODY)]), self._refiner)
 
     def _train(self, middles: Ids, trainer: Trainer) -> None:
-        """All jobs go to the model's own threads, whichever `trainer` sets their step size."""
         size = min(max(-(-len(middles) // trainer.workers), _SMALLEST_JOB), self._job_walks)
         for start in range(0, len(middles), size):
             some, seed = middles[start : start + size], self._model.next_seed()
             job = partial(self._job, some, trainer, seed, measure=start == 0)
             if len(middles) > _SMALLEST_JOB:
-                self._model.trainer.submit(job)
+                trainer.submit(job)
             else:
                 job()
         self._work += len(middles)

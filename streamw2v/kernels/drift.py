@@ -15,6 +15,8 @@ _CYCLE = 1 << 22  # positions are compared modulo this, which float32 holds exac
 _MEMORY = 400  # looks that make up the usual error
 _SLACK = 0.07
 _MOST_PAIRS = 6  # further pairs of one window say nothing new
+# A nimble row follows a change before the alarm can sound, so less is needed to stop rehearsing its past.
+_NIMBLE_ENERGY, _DOUBT = 1000.0, 8.0
 _ALARM = 20.0
 _YOUNG_ENERGY = 200.0
 
@@ -30,6 +32,8 @@ def watch(given: Floats, taken: Floats, error: float, pairs: int, position: int)
     excess = error - taken[USUAL]
     taken[USUAL] += excess / min(given[LOOKS], _MEMORY)
     taken[SURPRISE] = max(taken[SURPRISE] + (excess - _SLACK) * min(pairs, _MOST_PAIRS), 0.0)
+    if taken[SURPRISE] > (_DOUBT if given[ENERGY] < _NIMBLE_ENERGY else _ALARM):
+        given[CHANGED] = position
     if taken[SURPRISE] > _ALARM:
-        taken[SURPRISE], given[CHANGED] = 0, position
+        taken[SURPRISE] = 0
         given[ENERGY], taken[ENERGY] = min(given[ENERGY], _YOUNG_ENERGY), min(taken[ENERGY], _YOUNG_ENERGY)

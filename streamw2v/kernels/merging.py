@@ -16,7 +16,8 @@ _CURVATURE = 2.0  # measured: at 0.1, sixteen workers diverge
 def share_of(shared: Floats, copy: Floats, before: Floats, rule: Rule) -> np.float32:
     """How much of the copy's change to add."""
     mine, theirs = abs(copy[ENERGY] - before[ENERGY]), abs(shared[ENERGY] - before[ENERGY])
-    return np.float32(1 / (1 + crowding(mine, step_size(copy[ENERGY], rule)) * theirs))
+    step = step_size(copy[ENERGY], rule) / np.float32(rule.wear)  # for each unit of energy
+    return np.float32(1 / (1 + crowding(mine, step) * theirs))
 
 
 @helper

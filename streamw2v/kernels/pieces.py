@@ -60,7 +60,7 @@ def share_out(layout: Layout, side: Side, slots: Ids, rows: Floats, befores: Flo
         own, pieces, change, before = side.own[slots[i]], side.pieces[slots[i]], rows[i], befores[i]
         share, step = share_of(own, change, before, rule), step_size(change[ENERGY], rule)
         energy, count = max(change[ENERGY] - before[ENERGY], 0), _count(pieces)
-        crowd = crowding(energy, step)
+        crowd = crowding(energy, step / np.float32(rule.wear))
         most = 1 / max(crowd * energy, 1 / _FASTEST)  # a row that has settled must not be overshot
         merge_statistics(own, change, before)
         add_to(layout, change, -1.0, before)

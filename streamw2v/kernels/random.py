@@ -31,4 +31,4 @@ def below(bits: np.uint64, bound: int) -> int:
 @helper
 def uniform(bits: np.uint64) -> float:
     """A uniform number in [0, 1), from the lower half of `bits`."""
-    return np.int64(bits & np.uint64(0xFFFFFFFF)) * 2.0**-32  # type: ignore[return-value]
+    return np.int64(bits & np.uint64(0xFFFFFFFF)) * 2.0**-32

@@ -19,7 +19,7 @@ from streamw2v.kernels.memory import emit_prefetch
 # The statistics, by their place from a row's end. The last two are sums, and the others are set.
 STATISTICS = 4
 ENERGY = -1  # the row's summed squared errors, which set its step size
-WINDOWS, USUAL, SURPRISE = -2, -3, -4  # output rows: windows trained as the centre; see `drift`
+WINDOWS, USUAL, SURPRISE = -2, -3, -4  # output rows: fresh windows as the centre; see `drift`
 LOOKS, LOOKED, CHANGED = -2, -3, -4  # input rows: see `drift`
 
 MAX_TARGETS = LANES // 2  # the scores of two context rows fill one value of lanes

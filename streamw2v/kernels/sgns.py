@@ -31,6 +31,7 @@ _GROUP = 4  # windows that go through each stage together, so that one's latency
 _AHEAD = 4  # windows past the current group whose rows are being fetched
 _EXTREME_SCORE = 16.0
 _LONGEST = 10.0
+_SPENT_ENERGY = 1e5  # steps have long been at their floor
 _SETTLING = 0.03
 _REPEATED_STEP = 0.1
 _BOTH = 1 | 1 << MAX_TARGETS  # times a mask of targets, that mask for both rows of a pair
@@ -42,6 +43,7 @@ class Rule(NamedTuple):
     alpha: float
     min_alpha: float
     bias: float  # taken off every score, so that the rows need not learn that most pairs are noise
+    wear: float = 1.0  # the share of its squared errors that a row adds to its energy
 
 
 class _Windows(NamedTuple):
@@ -114,11 +116,13 @@ def learn(
                 _score(layout, group, u(w), inputs, outputs)
             for w in range(size):
                 prefetch_row(layout, outputs, ids[u(min(coming + w, last))])
-                error = _find_errors(layout, group, u(w), inputs, outputs, done == 0, rule.bias)
+                error = _find_errors(layout, group, u(w), inputs, outputs, done == 0, rule)
                 if done == 0:
                     centre = np.uint32(group.centres[u(w)])
-                    _add(layout, outputs, centre, WINDOWS, np.float32(1))
+                    _keep_countable(inputs[centre])
+                    _keep_countable(outputs[centre])
                     if origin >= 0:
+                        _add(layout, outputs, centre, WINDOWS, np.float32(1))
                         watch(inputs[centre], outputs[centre], error, group.counts[u(w)], origin + position)
             _find_steps(group.steps, rule, repeats)
             for w in range(size):
@@ -151,7 +155,7 @@ def _score(layout: Layout, group: _Windows, w: u, inputs: Floats, outputs: Float
 
 @helper
 def _find_errors(
-    layout: Layout, group: _Windows, w: u, inputs: Floats, outputs: Floats, has_centre: bool, bias: float
+    layout: Layout, group: _Windows, w: u, inputs: Floats, outputs: Floats, has_centre: bool, rule: Rule
 ) -> float:
     """Turn scores into errors, add their squares to the rows' energies, and leave those in `steps`.
 
@@ -162,11 +166,12 @@ def _find_errors(
     labels, squares, extremes = ones(_BOTH * has_centre), ones(0), ones(0)
     for i in range(0, count, 2):
         scores = load(errors, i * MAX_TARGETS)
-        error = (labels - _sigmoid(scores - bias)) * ones(live * _BOTH if i + 1 < count else live)
+        error = (labels - _sigmoid(scores - rule.bias)) * ones(live * _BOTH if i + 1 < count else live)
         store(errors, i * MAX_TARGETS, error)
-        squares = squares + error * error
+        worn = error * error * rule.wear
+        squares = squares + worn
         extremes = maximum(extremes, scores * scores - _EXTREME_SCORE**2)
-        sums = half_sums(error * error)
+        sums = half_sums(worn)
         for half in range(2):
             steps[u(MAX_TARGETS + i + half)] = _add(layout, inputs, contexts[u(i + half)], ENERGY, sums[half])
     for k in range(block_targets(layout)):
@@ -178,6 +183,13 @@ def _find_errors(
         _shorten(layout, inputs, contexts, count)
         _shorten(layout, outputs, targets, block_targets(layout))
     return (lane(squares, 0) + lane(squares, MAX_TARGETS)) / np.float32(count)  # type: ignore[no-any-return]
+
+
+@helper
+def _keep_countable(row: Floats) -> None:
+    """Keep an energy where float32 still adds small errors to it. Merges go by how much it has risen."""
+    if row[ENERGY] > 2 * _SPENT_ENERGY:
+        row[ENERGY] = _SPENT_ENERGY
 
 
 @helper

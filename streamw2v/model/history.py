@@ -29,8 +29,9 @@ class History:
         self._write(_encode(sequences), position)
 
     def sample(self, tokens: int, seed: int) -> Sequences:
-        """About that many tokens, from random places."""
-        starts = np.random.default_rng(seed).integers(self._oldest, self._newest, -(-tokens // SPAN))
+        """About that many tokens, from random places. Half are from the latest quarter, which has had least."""
+        ages = (np.random.default_rng(seed).random(-(-tokens // SPAN)) ** 2 * len(self)).astype(np.int64)
+        starts = np.maximum(self._newest - ages - min(SPAN, tokens), self._oldest)
         return _recall(
             self._codes, 0, starts, min(SPAN, tokens), self._newest, self._slots, self._inputs, True
         )

@@ -11,9 +11,12 @@ from streamw2v.model.base import StreamingModel
 from streamw2v.model.counts import Counts
 from streamw2v.model.history import History, Spool
 from streamw2v.model.seats import Seated
+from streamw2v.model.trainer import Trainer
 from streamw2v.model.weights import Weights
 
-_IDLE_REPLAYS = 4  # rehearsals of each token, at most, under `replay: auto`
+# Rehearsal takes small steps and hardly ages the rows, so that news always counts for more.
+_REHEARSAL_PACE, _REHEARSAL_WEAR = 0.4, 0.05
+_IDLE_REPLAYS = 5  # rehearsals of each token, at most, under `replay: auto`
 _PIECE = 1 << 16  # tokens that a worker rehearses at a time
 
 
@@ -136,7 +139,7 @@ class SequenceModel(StreamingModel):
 
     def epoch(self) -> Iterator[float]:
         for sequences, done in self.remembered(_PIECE * self.trainer.workers):
-            self._train_again(sequences)
+            self._train_again(sequences, self.trainer)
             yield done
         self.finish()
 
@@ -144,9 +147,10 @@ class SequenceModel(StreamingModel):
         tokens = min(int(self.history.owed), _PIECE * self.trainer.workers)
         if tokens:
             self.history.owed -= tokens
-            self._train_again(self.history.sample(tokens, self.next_seed()))
+            gentle = self.trainer.slowed(_REHEARSAL_PACE, _REHEARSAL_WEAR)
+            self._train_again(self.history.sample(tokens, self.next_seed()), gentle)
         return tokens > 0
 
-    def _train_again(self, sequences: Sequences) -> None:
-        self.trainer.train(sequences, self.counts.threshold, self.next_seed())
+    def _train_again(self, sequences: Sequences, trainer: Trainer) -> None:
+        trainer.train(sequences, self.counts.threshold, self.next_seed())
         self.version += 1

@@ -14,7 +14,6 @@ from streamw2v.formats.events import EventDecoder, Events
 from streamw2v.kernels.vocabulary import digests
 from streamw2v.model.open_sessions import Closed, OpenSessions
 from streamw2v.model.sequences import SequenceModel
-from streamw2v.model.trainer import Trainer
 from streamw2v.snapshots import Snapshot
 
 log = logging.getLogger(__name__)
@@ -57,14 +56,11 @@ class SessionModel(SequenceModel):
         """Pass n takes steps of 1 / n², whose sum is bounded: at full size, sessions are learned by heart."""
         self.finish()
         self._passes += 1
-        config = self.settings.model
-        steps = {name: getattr(config, name) / self._passes**2 for name in ("alpha", "min_alpha")}
-        trainer = Trainer(config.model_copy(update=steps), self.vocabulary, self.noise, self.weights)
+        trainer = self.trainer.slowed(1 / self._passes**2)
         for sequences, done in self.remembered(_PIECE * trainer.workers):
-            trainer.train(sequences, self.counts.threshold, self.next_seed())
-            trainer.finish()
-            self.version += 1
+            self._train_again(sequences, trainer)
             yield done
+        self.finish()
 
     def forget(self, tokens: Iterable[str | int]) -> None:
         super().forget(tokens)

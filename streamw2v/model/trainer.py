@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from copy import copy
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -36,6 +37,7 @@ class Trainer:
     def __init__(self, config: ModelConfig, vocabulary: Vocabulary, noise: Noise, weights: Weights) -> None:
         self.workers = config.threads
         self._config = config
+        self._pace = self._wear = 1.0
         self.loss: float | None = None
         self.senses: SenseModel | None = None
         self._vocabulary, self._noise, self._weights = vocabulary, noise, weights
@@ -45,7 +47,14 @@ class Trainer:
     @property
     def rule(self) -> sgns.Rule:
         config = self._config
-        return sgns.Rule(config.window, config.negative, config.alpha, config.min_alpha, self._weights.bias)
+        steps = config.alpha * self._pace, config.min_alpha * self._pace
+        return sgns.Rule(config.window, config.negative, *steps, self._weights.bias, self._wear)
+
+    def slowed(self, pace: float, wear: float = 1.0) -> Self:
+        """A trainer on the same threads whose steps are `pace` times these. `wear` is as in `sgns.Rule`."""
+        slowed = copy(self)
+        slowed._pace, slowed._wear = pace, wear
+        return slowed
 
     def train(self, sequences: Sequences, threshold: float, seed: int, position: int = -1) -> None:
         """Start training. Tokens heavier than `threshold` are thinned out; 0 keeps all.

@@ -100,7 +100,7 @@ def test_auto_replay_keeps_nothing_without_idle_time_and_stops_at_its_cap():
         model.update(topical(2000))
     assert (len(busy.history), busy.idle()) == (0, False)
     np.testing.assert_array_equal(busy.wv.vectors, quiet.wv.vectors)
-    assert (len(quiet.history), quiet.history.owed) == (10_000, 40_000)
+    assert (len(quiet.history), quiet.history.owed) == (10_000, 50_000)
     rehearse_all(quiet)
     assert not np.array_equal(busy.wv.vectors, quiet.wv.vectors)
 
@@ -142,3 +142,17 @@ def test_replay_does_not_undo_drift():
     model.history.owed = 2e6
     rehearse_all(model)
     assert topic_of_word(model) == {"t1"}
+
+
+def test_nor_does_it_hold_back_words_too_rare_for_the_test_of_drift():
+    def stream(shift, seed):
+        records = topical(2000, topics=20, seed=seed)
+        for record in records[::50]:
+            record[5] = f"rare{(int(record[0][1:].split('w')[0]) - shift) % 20}"
+        return records
+
+    model = small(replay=5)
+    for seed in range(30):
+        model.update(stream(shift=seed >= 20, seed=seed))
+    nearest = [model.wv.most_similar(f"rare{topic}", topn=1)[0][0] for topic in range(20)]
+    assert sum(word.startswith(f"t{(topic + 1) % 20}w") for topic, word in enumerate(nearest)) >= 16

@@ -14,7 +14,7 @@ from tests.support import cli, topical, write_lines
 
 def check_against_twin(size, negative, window, seed):
     rng = np.random.default_rng(seed)
-    layout, rule = Layout(size, negative), sgns.Rule(window, negative, 0.6, 0.02, 0.5)
+    layout, rule = Layout(size, negative), sgns.Rule(window, negative, 0.6, 0.02, 0.5, 0.7)
     matrices = np.zeros((2, 40, layout.stride), np.float32)
     matrices[:, :, :size] = rng.normal(0, size**-0.25 / 2, (2, 40, size))
     matrices[:, :, ENERGY] = 10 ** rng.uniform(1.3, 3.5, (2, 40))

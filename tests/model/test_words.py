@@ -5,6 +5,7 @@ import pytest
 
 from streamw2v import StreamingWord2Vec, load_vectors
 from streamw2v.errors import ConfigError, DivergedError
+from streamw2v.kernels.rows import ENERGY
 from streamw2v.model import words
 from tests.model.test_vocabulary import counts, small
 from tests.support import topic_purity, topical
@@ -145,3 +146,13 @@ def test_loss_is_measured_before_learning_and_falls():
     trained = model.loss
     model.update(topical(500, topics=1, words=2000))
     assert first > trained < model.loss
+
+
+def test_many_threads_stay_stable_on_rows_of_any_age():
+    model = small(workers=16, sample=0, min_alpha=0.01)
+    model.update(topical(2000))
+    for rows in (model.weights.inputs, model.weights.outputs):
+        rows[:200, ENERGY] = 1e9  # too large for float32 to add an error to
+    model.update(topical(20_000))
+    assert model.weights.inputs[:200, ENERGY].max() < 1e6
+    assert longest_row(model) < 10

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from streamw2v.kernels.random import below, draw
-from streamw2v.kernels.rows import ENERGY, WINDOWS
+from streamw2v.kernels.rows import ENERGY
 
 GROUP = 4
 
@@ -30,7 +30,7 @@ def learn(size, block, inputs, outputs, ids, offsets, noise, rule, seed):
         most = 0.1 / repeats if repeats > 1 else np.inf
 
         def step(rows, row, errors, most=most):
-            rows[row, ENERGY] += errors @ errors
+            rows[row, ENERGY] += rule.wear * errors @ errors
             energy = rows[row, ENERGY]
             return min(max(rule.alpha / (energy**0.5 + 0.03 * energy), rule.min_alpha), most)
 
@@ -44,7 +44,6 @@ def learn(size, block, inputs, outputs, ids, offsets, noise, rule, seed):
                 errors = labels - 1 / (1 + np.exp(rule.bias - w[context] @ c[targets].T))
                 context_steps = [step(inputs, *pair) for pair in zip(context, errors, strict=True)]
                 target_steps = [step(outputs, *pair) for pair in zip(targets, errors.T, strict=True)]
-                outputs[centre, WINDOWS] += done == 0
                 updates.append((context, targets, errors, context_steps, np.array(target_steps)))
             for context, targets, errors, context_steps, target_steps in updates:
                 change = np.zeros((len(targets), size))
