@@ -85,7 +85,8 @@ class Reader:
         stale = [
             partition
             for partition, position in self._positions.items()
-            if partition.topic in layout.identities
+            if self.owns(partition)
+            and partition.topic in layout.identities
             and _replaced(position, layout.identities[partition.topic])
         ]
         for topic in sorted({partition.topic for partition in stale}):
