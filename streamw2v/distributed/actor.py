@@ -10,7 +10,7 @@ from queue import SimpleQueue
 from typing import NamedTuple
 
 from streamw2v.batch import Batch, Positions
-from streamw2v.config import Settings, SourceConfig
+from streamw2v.config import InputConfig, Settings, SourceConfig
 from streamw2v.distributed.messages import Loan, Tally, Update
 from streamw2v.distributed.worker import Borrower, tally, warm_up
 from streamw2v.formats import TextDecoder
@@ -38,9 +38,11 @@ def batches(source: Source, size: float, timeout: float) -> Iterator[Batch]:
 
 
 class Actor:
-    def __init__(self, settings: Settings, source: SourceConfig, share: tuple[int, int]) -> None:
+    def __init__(
+        self, settings: Settings, given: InputConfig, source: SourceConfig, share: tuple[int, int]
+    ) -> None:
         self._settings, self._source_config, self._share = settings, source, share
-        self._decoder, self._borrower = TextDecoder(settings.input), Borrower(settings.model)
+        self._decoder, self._borrower = TextDecoder(settings.input, given), Borrower(settings.model)
         self._source: Source | None = None
         self._positions: Positions | None = None  # where the source stands
         self._logs: SimpleQueue[logging.LogRecord] = SimpleQueue()

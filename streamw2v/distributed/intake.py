@@ -10,8 +10,8 @@ from streamw2v.sources.base import Source, SourceStatus
 
 class Dealt:
     def __init__(self, source: Source, workers: Sequence[Any]) -> None:
-        self._source, self._workers = source, workers
-        self.status, self.commit, self.close = source.status, source.commit, source.close
+        self._source, self.workers = source, workers
+        self.status, self.commit = source.status, source.commit
 
     @property
     def exhausted(self) -> bool:
@@ -20,9 +20,9 @@ class Dealt:
     def request(self, worker: int, size: float) -> Any:
         """Have a worker read about `size` bytes. Returns the Ray reference to its `Reading`, or None."""
         if progress := self.status().progress:  # so that the workers finish together
-            size = min(size, max(progress[1] - progress[0], 1) / len(self._workers))
+            size = min(size, max(progress[1] - progress[0], 1) / len(self.workers))
         dealt = list(batches(self._source, size, 0))
-        return self._workers[worker].read_dealt.remote(dealt) if dealt else None
+        return self.workers[worker].read_dealt.remote(dealt) if dealt else None
 
     def receive(self, worker: int, reading: Reading) -> None:
         pass
@@ -32,12 +32,12 @@ class Partitioned:
     exhausted = False
 
     def __init__(self, positions: Positions, workers: Sequence[Any]) -> None:
-        self._workers = workers
+        self.workers = workers
         self._positions = [dict(positions)] * len(workers)
         self._statuses = [SourceStatus(reachable=False)] * len(workers)
 
     def request(self, worker: int, size: float) -> Any:
-        return self._workers[worker].read_own.remote(self._positions[worker], size)
+        return self.workers[worker].read_own.remote(self._positions[worker], size)
 
     def receive(self, worker: int, reading: Reading) -> None:
         assert reading.status
@@ -49,12 +49,10 @@ class Partitioned:
         return SourceStatus(all(status.reachable for status in self._statuses), lag)
 
     def commit(self, positions: Positions) -> None:
-        for worker in self._workers:
+        for worker in self.workers:
             worker.commit.remote(positions)
 
     def close(self) -> None:
         import ray
 
-        ray.wait(
-            [worker.close.remote() for worker in self._workers], num_returns=len(self._workers), timeout=5
-        )
+        ray.wait([worker.close.remote() for worker in self.workers], num_returns=len(self.workers), timeout=5)

@@ -3,17 +3,19 @@
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 from streamw2v.config import Config, Settings, SourceConfig
 from streamw2v.daemon.learner import Learner
 from streamw2v.daemon.loop import Loop
 from streamw2v.distributed.actor import Actor
+from streamw2v.distributed.intake import Dealt, Partitioned
 from streamw2v.distributed.runtime import connected
 from streamw2v.distributed.worker import warm_up
 from streamw2v.errors import ConfigError, Streamw2vError
 from streamw2v.model import StreamingModel, StreamingWord2Vec
+from streamw2v.sources import open_source
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +35,12 @@ def cluster_learner(source: SourceConfig, loop: Loop) -> Iterator[Learner]:
     model, cluster = _spreadable(loop.model), loop.config.cluster
     assert cluster.workers
     settings = _for_workers(model.settings, loop.config)
-    warm_up(settings.model)  # compiles once for all workers on this machine
-    with connected(cluster.address, cluster.workers * settings.model.threads):
+    with ExitStack() as stack:
+        files = None
+        if source.files:  # first, so that a wrong path is reported before Ray starts
+            files = stack.enter_context(closing(open_source(source, settings.input, model.positions)))
+        warm_up(settings.model)  # compiles once for all workers on this machine
+        stack.enter_context(connected(cluster.address, cluster.workers * settings.model.threads))
         import ray
 
         from streamw2v.distributed.learner import ClusterLearner
@@ -45,10 +51,17 @@ def cluster_learner(source: SourceConfig, loop: Loop) -> Iterator[Learner]:
             max_task_retries=_RETRIES,
             scheduling_strategy="SPREAD",
         )(Actor)
-        workers = [actor.remote(settings, source, (n, cluster.workers)) for n in range(cluster.workers)]
+        workers = [
+            actor.remote(settings, loop.config.input, source, (n, cluster.workers))
+            for n in range(cluster.workers)
+        ]
         _await(workers, settings.model.threads, loop)
-        with closing(ClusterLearner(source, loop.config, model, loop.dead_letters, workers)) as learner:
-            yield learner
+        intake = (
+            Dealt(files, workers)
+            if files
+            else stack.enter_context(closing(Partitioned(model.positions, workers)))
+        )
+        yield ClusterLearner(source, loop.config, model, loop.dead_letters, intake)
 
 
 def _spreadable(model: StreamingModel) -> StreamingWord2Vec:

@@ -4,6 +4,7 @@ import logging
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from streamw2v.batch import Decoded, Positions
@@ -14,14 +15,15 @@ from streamw2v.distributed.intake import Dealt, Partitioned
 from streamw2v.distributed.messages import Tally
 from streamw2v.distributed.rounds import Rounds, answer, arrived
 from streamw2v.distributed.shared import SharedModel
+from streamw2v.errors import Streamw2vError
 from streamw2v.model import StreamingWord2Vec
-from streamw2v.sources import open_source
 from streamw2v.sources.base import SourceStatus
 
 log = logging.getLogger(__name__)
 
 _WAIT = 0.1
-_PATIENCE = 30.0  # seconds that a finishing driver waits for a worker, and one more for each MB of a round
+_PATIENCE = 30.0  # seconds that a worker may take to answer, and one more for each MB of a round
+_GIVING_UP = 6  # times that
 _TOKEN_BYTES = 6
 
 
@@ -34,8 +36,9 @@ class ClusterLearner:
         config: Config,
         model: StreamingWord2Vec,
         dead_letters: DeadLetters,
-        workers: Sequence[Any],
+        intake: Dealt | Partitioned,
     ) -> None:
+        self._intake, workers = intake, intake.workers
         self.exhausted = False
         self._model, self._dead_letters = model, dead_letters
         self._workers, self._round_bytes = len(workers), config.cluster.round_bytes
@@ -44,16 +47,12 @@ class ClusterLearner:
         self._shared = SharedModel(model)
         self._rounds = Rounds(self._shared, workers)
         self._screen = screen_for(source, config)
-        self._intake = (
-            Partitioned(model.positions, workers)
-            if source.kafka
-            else Dealt(open_source(source, model.settings.input, model.positions), workers)
-        )
         self._reading: deque[tuple[int, Any]] = deque()  # a worker, and the Ray reference to its answer
         self._held: deque[tuple[int, Tally]] = deque()  # until the screen has passed all their batches
         self._passed = 0  # batches of those
         self._ready: deque[tuple[int, Tally]] = deque()
-        self._last_batch = time.monotonic()
+        self._last_batch = self._last_answer = time.monotonic()
+        self._patience, self._stalled = _PATIENCE + self._round_bytes / 1e6, False
 
     @property
     def intact(self) -> bool:
@@ -75,25 +74,25 @@ class ClusterLearner:
 
     def epoch(self) -> Iterator[float]:
         for sequences, done in self._model.remembered(max(int(self._size()) // _TOKEN_BYTES, 1 << 16)):
-            if not self._rounds.free:
-                self._rounds.settle()
+            while not self._rounds.free:
+                self._advance(_WAIT)
+                yield done
             self._rounds.start(*self._shared.lend_again(sequences))
             yield done
 
     def finish(self) -> None:
         while self._reading or self._ready or self._rounds:
-            if not self._advance(_PATIENCE + self._round_bytes / 1e6):
-                log.warning("A worker does not answer, so its records are left for the next run")
+            if self._stalled:
+                log.warning("The records that are under way are left for the next run")
                 return
+            self._advance(_WAIT)
 
     def status(self) -> SourceStatus:
-        return self._intake.status()
+        status = self._intake.status()
+        return replace(status, reachable=False) if self._stalled else status
 
     def commit(self, positions: Positions) -> None:
         self._intake.commit(positions)
-
-    def close(self) -> None:
-        self._intake.close()
 
     def _size(self) -> float:
         """Bytes for a round. A young model changes fast, so its workers must hear of each other soon."""
@@ -106,11 +105,12 @@ class ClusterLearner:
             if worker not in busy and (reference := self._intake.request(worker, self._size())):
                 self._reading.append((worker, reference))
 
-    def _advance(self, timeout: float) -> bool:
-        """Take in the next answer and lend what can be lent. False if none came in time."""
+    def _advance(self, timeout: float) -> None:
+        """Take in the next answer and lend what can be lent."""
         self._lend()
         reading = self._reading[0][1] if self._reading else None
         answers = arrived([self._rounds.awaited, reading], timeout)
+        self._watch(answered=bool(answers) or not (self._reading or self._rounds))
         if reading in answers:
             try:
                 self._receive(*self._reading.popleft())
@@ -120,7 +120,16 @@ class ClusterLearner:
         elif answers:
             self._rounds.settle()
         self._lend()
-        return bool(answers)
+
+    def _watch(self, *, answered: bool) -> None:
+        if answered:
+            self._last_answer, self._stalled = time.monotonic(), False
+        silence = time.monotonic() - self._last_answer
+        if silence > _GIVING_UP * self._patience:
+            raise Streamw2vError(f"a worker has not answered for {silence:.0f} s: check the Ray cluster")
+        if silence > self._patience and not self._stalled:
+            self._stalled = True
+            log.warning("A worker has not answered for %.0f s", silence)
 
     def _receive(self, worker: int, reference: Any) -> None:
         reading = answer(reference)

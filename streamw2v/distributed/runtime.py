@@ -1,17 +1,21 @@
 """Joining a Ray cluster, or starting one that keeps to this machine."""
 
+import io
+import logging
 import os
+import re
 import secrets
 import signal
 import socket
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from types import ModuleType
 from typing import Any
 from unittest.mock import patch
 
-from streamw2v.errors import ConfigError, require_extra
+from streamw2v.errors import ConfigError, Streamw2vError, require_extra
+
+log = logging.getLogger(__name__)
 
 # Ray reads the first of these when it is imported. Without it, Ray finds its own address by routing towards
 # 8.8.8.8, puts that in place of any loopback address that it is given, and listens on all interfaces.
@@ -39,10 +43,19 @@ def connected(address: str | None, cpus: int) -> Iterator[None]:
     ray = _join(address) if address else _start(cpus)
     signal.signal(signal.SIGTERM, on_sigterm)  # Ray's handler exits without a snapshot
     try:
-        with redirect_stdout(sys.stderr):  # Ray prints news of dead workers
+        with redirect_stdout(_News()):
             yield
     finally:
         ray.shutdown()
+
+
+class _News(io.StringIO):
+    """Logs the first sentence of what Ray prints, such as news of a dead worker."""
+
+    def write(self, text: str) -> int:
+        if line := re.sub(r"\x1b\[[\d;]*m", "", text).strip():
+            log.warning("Ray: %s", line.partition(". ")[0])
+        return len(text)
 
 
 def _start(cpus: int) -> ModuleType:
@@ -50,7 +63,10 @@ def _start(cpus: int) -> ModuleType:
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # keeps this machine's other users out
     ray = require_extra("ray", "cluster.workers")
     with private_node() as options:
-        ray.init("local", num_cpus=cpus, _system_config={"worker_niceness": 0}, **options, **_QUIET)
+        try:
+            ray.init("local", num_cpus=cpus, _system_config={"worker_niceness": 0}, **options, **_QUIET)
+        except Exception as error:  # Ray raises no narrower kind
+            raise Streamw2vError(f"Ray did not start, and its logs may say more: {error}") from error
     return ray
 
 

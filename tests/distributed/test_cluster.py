@@ -104,6 +104,14 @@ def test_a_wrong_setting_stops_a_cluster_and_loses_nothing(nodes, tmp_path):
     assert counts(tmp_path / "model") == {"one": 200, "two": 200}
 
 
+def test_workers_do_not_take_a_models_format_for_the_users_choice(nodes, tmp_path):
+    (tmp_path / "b.jsonl").write_text('{"text": "one two"}\n')
+    train(tmp_path / "model", write_lines(tmp_path / "a", topical(5)), "--format=text")
+    arguments = tmp_path / "b.jsonl", "--model", tmp_path / "model", *(f"--set={each}" for each in nodes)
+    assert cli("train", *arguments, check=False).stderr.splitlines()[-1].startswith("Error: ")
+    assert meta(tmp_path / "model")["records"] == 5
+
+
 def test_two_nodes_count_a_topic_once_through_a_killed_worker_and_a_killed_driver(nodes, topic, tmp_path):  # noqa: F811
     news, feed, records = topic(4), topic(configs={"cleanup.policy": "compact"}), topical(80_000)
     messages = [json.dumps({"body": record}).encode() for record in records]
@@ -123,6 +131,7 @@ def test_two_nodes_count_a_topic_once_through_a_killed_worker_and_a_killed_drive
         os.kill(victim, signal.SIGKILL)
         wait_until(lambda: learned(daemon) == 40_000)
         assert daemon.metric("tokens_total") == 12 * 40_000
+        daemon.wait_for_log("WARNING Ray: ")
         daemon.wait_for_log("Saved snapshot")
         news.produce(messages[40_000:70_000], range(4))
         wait_until(lambda: learned(daemon) > 40_000)
