@@ -25,7 +25,7 @@ _NUMBER = re.compile(rb"[-+]?(\d+[.,]?\d*|\.\d+|nan|inf)(e[-+]?\d+)?", re.IGNORE
 _FRACTION = re.compile(rb"\s*-?\d+\.\d+(e[-+]?\d+)?\s")
 _CUT_TOKEN_BYTES = 48  # the original word2vec cuts long tokens short, even inside a character
 _OTHER_FILES = {
-    b"PK\x03\x04": "is an archive: unpack the file of word2vec, GloVe or fastText vectors in it",
+    b"PK\x03\x04": "is an archive: unpack the file of vectors in it, or if it is a .npz, export it as .bin",
     b"\xba\x16\x4f\x2f": "is a whole fastText model: use the .vec file that comes with it",
     b"PAR1\x15": "is Parquet, which is only written: name a model, or its .npz, .bin or .txt export",
     b"\x80": "is a pickle: load it with gensim, then call StreamingWord2Vec.from_gensim(model)",
