@@ -9,11 +9,12 @@ import signal
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 from unittest.mock import patch
 
-from streamw2v.errors import ConfigError, Streamw2vError, require_extra
+from streamw2v.errors import ConfigError, Streamw2vError
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ def private_node() -> Iterator[dict[str, Any]]:
     Ray's API server asks even with the dashboard and usage statistics off, and no option leaves it out.
     Nothing here needs it, or the autoscaler's monitor. A machine with a TPU would ask too, unless it claims none.
     """
-    node = require_extra("ray._private.node", "cluster.workers").Node
+    node = import_module("ray._private.node").Node
     with patch.object(node, "start_api_server"), patch.object(node, "start_monitor"):
         yield {"include_dashboard": False, "num_gpus": 0, "resources": {"TPU": 0}}
 
@@ -61,7 +62,7 @@ class _News(io.StringIO):
 def _start(cpus: int) -> ModuleType:
     os.environ.update(LOOPBACK_ONLY, RAY_AUTH_MODE="token")
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # keeps this machine's other users out
-    ray = require_extra("ray", "cluster.workers")
+    ray = import_module("ray")
     with private_node() as options:
         try:
             ray.init("local", num_cpus=cpus, _system_config={"worker_niceness": 0}, **options, **_QUIET)
@@ -73,7 +74,7 @@ def _start(cpus: int) -> ModuleType:
 def _join(address: str) -> ModuleType:
     if address.startswith(_LOOPBACK):
         os.environ.update(LOOPBACK_ONLY)
-    ray = require_extra("ray", "cluster.workers")
+    ray = import_module("ray")
     try:
         if address != "auto":  # Ray itself would go on trying for many minutes
             host, _, port = address.rpartition(":")
