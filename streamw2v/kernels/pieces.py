@@ -12,7 +12,7 @@ from streamw2v.kernels.merging import crowding, merge_statistics, share_of
 from streamw2v.kernels.rows import ENERGY, STATISTICS, Layout, prefetch_row
 from streamw2v.kernels.sgns import Rule, step_size
 
-_FIRST_ENERGY = 1000.0  # of a shared piece: the first token to use it must not have it all its own way
+_PIECE_ENERGY = 1000.0  # of a shared piece: the first token to use it must not have it all its own way
 _FASTEST = 3.0  # a piece moves at most this many times as far as the composed row
 
 
@@ -67,7 +67,7 @@ def share_out(layout: Layout, side: Side, slots: Ids, rows: Floats, befores: Flo
         for j, piece in enumerate(pieces):
             if piece >= 0:
                 row = side.table[piece]
-                piece_step = max(rule.alpha / math.sqrt(row[ENERGY] + _FIRST_ENERGY), rule.min_alpha)
+                piece_step = max(rule.alpha / math.sqrt(row[ENERGY] + _PIECE_ENERGY), rule.min_alpha)
                 rate = min(piece_step / float(step), most) if count > 1 else 1.0
                 others = max(row[ENERGY] - energies[i, j] - energy, 0)
                 add_to(layout, row, share * rate / (1 + crowd * others), change)

@@ -19,7 +19,7 @@ from streamw2v.kernels.sgns import Rule, step_size
 _LENGTH = -1  # among its statistics, a centroid keeps its length, which is its contexts' mean cosine with it
 _NO_FIT = -2.0
 _MEMORY = 500  # contexts of a word after which an earlier one counts 1/e
-_FIRST_ENERGY = 100.0  # a new sense starts from the global vector, which is no random one
+_NEW_SENSE_ENERGY = 100.0  # a new sense starts from the global vector, which is no random one
 
 
 class Table(NamedTuple):
@@ -130,9 +130,10 @@ def _assign(layout: Layout, table: Table, policy: Policy, seat: int, context: Fl
     fits = total > 0 and fit >= policy.misfit * centroids[best, _LENGTH]
     if not fits and weights[weakest] <= policy.least * total:
         best, vector = weakest, table.vectors[seat, weakest]
+        clear(layout, centroids[best])
         clear(layout, vector)
         add_to(layout, vector, 1.0, word)
-        vector[ENERGY], weights[best] = _FIRST_ENERGY, 0
+        vector[ENERGY], weights[best] = _NEW_SENSE_ENERGY, 0
     elif second_fit > _NO_FIT and _cosine(layout, centroids[best], centroids[second]) > policy.twins:
         best, second = (best, second) if weights[best] >= weights[second] else (second, best)
         _absorb(layout, weights, centroids, best, centroids[second], weights[second])

@@ -161,10 +161,11 @@ class StreamingModel(ABC):
         spans = _spans({*given, *(unicodedata.normalize("NFC", token) for token in given)})
         self.finish()
         with self.lock:
-            self.weights.erase(spans)
+            slots = self.vocabulary.find(spans)
+            # Rows that tokens share can bear the mark of one that was evicted, but not of one never seen.
+            self.weights.erase(spans if self.evictions else self.vocabulary.tokens(slots[slots >= 0]))
             self.vocabulary.ban(spans)
-            slots = np.unique(self.vocabulary.find(spans))
-            self.erase(slots[slots >= 0])
+            self.erase(np.sort(slots[slots >= 0]))
 
     def erase(self, slots: Ids) -> None:
         """Release slots so that no trace of their tokens is left."""

@@ -29,9 +29,9 @@ class LiveVectors(Vectors):
         state = model.weights.state()
         if "ngrams" in state:
             lowers = model.kind == "words" and model.fixed().get("the tokenizer", "text") == "text"
-            self.speller = Speller(state["ngrams"], self.vector_size, state["scale"], lowers)
+            self.speller = Speller(state["ngrams"], self.vector_size, lowers)
         if senses := model.trainer.senses:
-            self.sense_source = SenseSource(senses.table._asdict(), model.lookup)
+            self.sense_source = SenseSource(senses.table._asdict(), model.lookup, state["scale"])
 
     def find_listed(self, tokens: Sequence[str]) -> Found:
         with self._model.lock:  # or a slot could pass to another token in between

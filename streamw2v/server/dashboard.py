@@ -71,11 +71,12 @@ def dashboard_routes(backend: Backend) -> APIRouter:
 
     @router.get("/dashboard/senses")
     def senses(query: Token) -> Response:
-        """The senses of what was typed. For a text, those of its first word with several, and which one fits."""
+        """The senses of what was typed. For a text, those of its rarest word with several, and which one fits."""
         vectors = backend.vectors()
         tokens = [query] if vectors.has_index_for(query) else backend.split(query)
-        for word in tokens[:_WORDS] if vectors.sense_source else ():
-            if vectors.has_index_for(word) and len(found := vectors.senses.of(word, 0)) > 1:
+        words = filter(vectors.has_index_for, tokens[:_WORDS] if vectors.sense_source else ())
+        for word in sorted(words, key=lambda word: -vectors.get_index(word, 0)):
+            if len(found := vectors.senses.of(word, 0)) > 1:
                 picked = vectors.senses.pick(word, tokens, 0).number if len(tokens) > 1 else None
                 found = vectors.senses.of(word, _SENSE_NEIGHBOURS)
                 return answer(

@@ -36,11 +36,12 @@ def vectors_of(snapshot: Snapshot) -> Vectors:
     min_count = snapshot.meta["settings"]["model"]["min_count"]
     vectors = Vectors(table := Table(tokens, arrays["vectors"], arrays["counts"]), min_count)
     if "weights.ngrams" in arrays:
-        state = snapshot.meta["state"]
-        lowers = state["model.fixed"].get("the tokenizer") == "text"
-        vectors.speller = Speller(arrays["weights.ngrams"], table.vector_size, state["weights.scale"], lowers)
+        lowers = snapshot.meta["state"]["model.fixed"].get("the tokenizer") == "text"
+        vectors.speller = Speller(arrays["weights.ngrams"], table.vector_size, lowers)
     if "slots" in arrays:
         state = {name.removeprefix("senses."): arrays[name] for name in arrays if name.startswith("senses.")}
         slots = np.append(arrays["slots"], np.int32(-1))
-        vectors.sense_source = SenseSource(state, lambda words: slots[table.rows_of(words)])
+        vectors.sense_source = SenseSource(
+            state, lambda words: slots[table.rows_of(words)], snapshot.meta["state"]["weights.scale"]
+        )
     return vectors

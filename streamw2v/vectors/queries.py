@@ -72,8 +72,13 @@ class Vectors:
         return Found(known, table.vectors(rows[known]))
 
     def spelled(self, key: Key) -> str:
-        """Input is put into NFC, so a token that is not listed as it is stands for that form."""
+        """Input is put into NFC, so a token that is not listed as it is stands for that form.
+
+        So too for lower case, where a model has seen no capital and would otherwise make up a vector.
+        """
         plain = unicodedata.normalize("NFC", token := str(key))
+        if self.speller and self.speller.lowers:
+            plain = plain.lower()
         return token if plain == token or self.find_listed([token]).known[0] else plain
 
     @property

@@ -49,6 +49,7 @@ class _Clusters(NamedTuple):
 class SenseSource(NamedTuple):
     arrays: Mapping[str, Any]  # those of `kernels.senses.Table`
     slots_of: Callable[[Sequence[str]], Ids]  # -1 for a token that is not published
+    scale: float  # of published vectors over those arrays
 
 
 def salience_of(salience: Floats, seats: Ids) -> Floats:
@@ -62,7 +63,7 @@ class Senses:
     """
 
     def __init__(self, vectors: "Vectors", source: SenseSource) -> None:
-        self._vectors, (self._arrays, self._slots_of) = vectors, source
+        self._vectors, (self._arrays, self._slots_of, self._scale) = vectors, source
 
     def of(self, word: "Key", topn: int = 10) -> list[Sense]:
         """A word's senses, the commonest first, each with the `topn` tokens nearest to it."""
@@ -99,7 +100,7 @@ class Senses:
         return seats
 
     def _clusters(self, word: "Key") -> _Clusters:
-        own, (seat,) = self._vectors[[word]], self._seats([str(word)])
+        own, (seat,) = self._vectors[[word]], self._seats([self._vectors.spelled(word)])
         weights = self._arrays["weights"][seat].copy()
         if seat < 0 or not weights.any():
             return _Clusters([0], np.ones(1, np.float32), own, own)
@@ -109,18 +110,20 @@ class Senses:
         vectors, centroids = (
             self._arrays[name][seat, numbers, : own.size] for name in ("vectors", "centroids")
         )
-        return _Clusters(numbers.tolist(), weights[numbers] / weights[numbers].sum(), vectors, centroids)
+        return _Clusters(
+            numbers.tolist(), weights[numbers] / weights[numbers].sum(), vectors * self._scale, centroids
+        )
 
     def _sense(self, word: "Key", clusters: _Clusters, at: int, topn: int) -> Sense:
         vector = clusters.vectors[at]
         nearest = self._vectors.similar_by_vector(vector, topn + 1, _NEIGHBOURS_AMONG) if topn > 0 else []
-        neighbours = [pair for pair in nearest if pair[0] != str(word)][:topn]
+        neighbours = [pair for pair in nearest if pair[0] != self._vectors.spelled(word)][:topn]
         return Sense(clusters.numbers[at], float(clusters.shares[at]), vector, neighbours)
 
     def _odds(self, word: "Key", clusters: _Clusters, context: Iterable["Key"]) -> Floats:
         if isinstance(context, str):
             raise InputError("give a context as a list of tokens, such as model.split(text)")
-        tokens, own = [str(token) for token in context], str(word)
+        tokens, own = list(map(self._vectors.spelled, context)), self._vectors.spelled(word)
         nearness = np.ones(len(tokens), np.float32)
         if own in tokens:
             at = tokens.index(own)
@@ -130,6 +133,8 @@ class Senses:
         weights = (nearness * salience_of(self._arrays["salience"], self._seats(tokens)))[known]
         if not weights.any():
             return clusters.shares
-        direction = unit(weights @ (vectors - self._arrays["mean"][: self._vectors.vector_size]))
+        direction = unit(
+            weights @ (vectors / self._scale - self._arrays["mean"][: self._vectors.vector_size])
+        )
         odds: Floats = np.exp(_SHARPNESS * unit(clusters.centroids) @ direction)
         return odds / np.sum(odds)

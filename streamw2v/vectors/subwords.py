@@ -1,6 +1,5 @@
 """Hashed character n-grams (Bojanowski et al. 2017), for the models that train them and for their readers."""
 
-import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -41,16 +40,13 @@ class Speller(NamedTuple):
 
     ngrams: Floats  # [row, column]: vectors, then columns that only training needs
     size: int
-    scale: float
     lowers: bool  # whether the model's tokenizer does, so that it has seen no n-gram with a capital
 
     def __call__(self, tokens: Sequence[str]) -> Floats:
         """The mean of each token's n-grams, which is zero if none of them has been learned."""
-        if self.lowers:
-            tokens = [unicodedata.normalize("NFC", token).lower() for token in tokens]
         spans = Spans.of([token.encode(errors="surrogatepass") for token in tokens])
         vectors = np.zeros((len(tokens), self.size), np.float32)
         for vector, pieces in zip(vectors, ngrams_of(spans, len(self.ngrams)), strict=True):
             if len(rows := pieces[pieces >= 0]):
-                vector += self.ngrams[rows, : self.size].mean(axis=0) * self.scale
+                vector += self.ngrams[rows, : self.size].mean(axis=0)
         return vectors

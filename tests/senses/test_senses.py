@@ -134,10 +134,8 @@ def test_the_command_line_and_http_agree_with_the_library(tmp_path):
                 json.loads(cli("senses", tmp_path, "bank", *arguments, "--topn", 3, "--json").stdout)
                 == expected
             )
-            assert (
-                client.get(f"/v1/senses{path}", params={"token": "bank", "topn": 3} | query).json()
-                == expected
-            )
+            query |= {"token": "bank"} if path else {"token": "bank", "topn": 3}
+            assert client.get(f"/v1/senses{path}", params=query).json() == expected
         assert client.get("/v1/senses?token=unseen").status_code == 404
     with live(learn(new(None), {"t1"}, 1)) as client:
         assert "model.senses" in client.get("/v1/senses?token=bank").json()["detail"]
@@ -156,3 +154,12 @@ def test_the_example(tmp_path):
 def test_many_senses_all_go_on_learning():
     weights = learn(new(16), {"t1", "t2"}).trainer.senses.table.weights
     assert np.median(weights.max(axis=1)[:200]) > 10
+
+
+def test_a_word_has_the_same_senses_however_it_is_typed():
+    model = new(2, subwords=True, shared_rows=5000)
+    for seed in range(4):
+        model.update([[token.replace("bank", "café") for token in r] for r in text({"t1", "t2"}, seed)])
+    shares = [[sense.share for sense in model.wv.senses.of(word)] for word in ("café", "Cafe\u0301")]
+    assert shares[0] == shares[1]
+    assert len(shares[0]) == 2

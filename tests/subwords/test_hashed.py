@@ -50,3 +50,11 @@ def test_forgetting_renews_the_shared_rows_that_a_token_used():
     assert not np.array_equal(tables[0][:, rows], tables[1][:, rows])
     model.forget(["t5w5"])
     assert np.array_equal(tables[0][:, rows], tables[1][:, rows])
+
+
+def test_forgetting_ids_that_were_never_seen_harms_no_others():
+    model = StreamingWord2Vec(own_rows=10, shared_rows=50, vector_size=16)
+    model.update(topical(1000))
+    before = model.wv.vectors.copy()
+    model.forget(range(100))
+    np.testing.assert_array_equal(model.wv.vectors, before)

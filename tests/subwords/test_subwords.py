@@ -98,6 +98,7 @@ def test_forgetting_reaches_a_word_that_was_evicted_and_spares_common_ngrams():
     model = StreamingWord2Vec(subwords=True, shared_rows=200_000, vector_size=16, workers=1)
     model.update([[*(f"{word}ing" for word in record), "zyxqsecreting"] for record in topical(500)])
     model.release(model.lookup(["zyxqsecreting"]))
+    model.evictions += 1
     before = model.wv.vectors
     assert "zyxqsecr" in model.wv
     model.forget(["zyxqsecreting"])
