@@ -20,7 +20,6 @@ from streamw2v.sources import open_source
 
 log = logging.getLogger(__name__)
 
-_RETRIES = 5  # of one call; a round that kills each worker that it meets must not be tried for ever
 _SLOW_START = 60.0
 _UNSPREADABLE = {
     "graph": "edges, because each walk needs the whole graph",
@@ -51,7 +50,7 @@ def cluster_learner(source: SourceConfig, loop: Loop) -> Iterator[Learner]:
         actor = ray.remote(
             num_cpus=settings.model.threads,
             max_restarts=-1,
-            max_task_retries=_RETRIES,
+            max_task_retries=-1,  # a dead node uses up any small number; the learner gives up by time
             scheduling_strategy="SPREAD",
         )(Actor)
         workers = [

@@ -43,11 +43,11 @@ def connected(address: str | None, cpus: int) -> Iterator[None]:
     on_sigterm = signal.getsignal(signal.SIGTERM)
     ray = _join(address) if address else _start(cpus)
     signal.signal(signal.SIGTERM, on_sigterm)  # Ray's handler exits without a snapshot
-    try:
-        with redirect_stdout(_News()):
+    with redirect_stdout(_News()):
+        try:
             yield
-    finally:
-        ray.shutdown()
+        finally:
+            ray.shutdown()
 
 
 class _News(io.StringIO):

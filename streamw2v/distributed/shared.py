@@ -22,6 +22,7 @@ class Claim(NamedTuple):
     tally: Tally | None  # None in a further epoch, which counts nothing
     slots: Ids  # of all rows, when they were lent
     born: Offsets  # tells whether each slot still holds the same token
+    settled: int  # rounds that had been settled then
 
 
 class SharedModel:
@@ -29,6 +30,7 @@ class SharedModel:
 
     def __init__(self, model: StreamingWord2Vec) -> None:
         self._model = model
+        self._settled = 0
         self.lent_tokens = 0  # of news that is not settled yet
 
     def lend(self, tally: Tally) -> tuple[Loan, Claim]:
@@ -56,10 +58,13 @@ class SharedModel:
         counted = model.count(Spans.over(*tally.tokens), tally.counts) if tally else slots[:0]
         slots[model.vocabulary.slots["born"][slots] != claim.born] = -1
         slots[: len(counted)] = counted
-        weights, rule = model.weights, model.trainer.rule
+        weights, rule, others = model.weights, model.trainer.rule, self._settled - claim.settled
+        self._settled += 1
         tokens = slots[: len(update.inputs.vectors)]
-        exchange.merge(weights.layout, update.inputs, update.on_inputs, weights.inputs, tokens, rule)
-        exchange.merge(weights.layout, update.outputs, update.on_outputs, weights.outputs, slots, rule)
+        exchange.merge(weights.layout, update.inputs, update.on_inputs, weights.inputs, tokens, rule, others)
+        exchange.merge(
+            weights.layout, update.outputs, update.on_outputs, weights.outputs, slots, rule, others
+        )
         model.version += 1
         if tally:
             ids, offsets = tally.sequences
@@ -88,7 +93,7 @@ class SharedModel:
             seed=seed,
             position=model.tokens + self.lent_tokens if tally else -1,
         )
-        return loan, Claim(tally, rows, records["born"][rows])
+        return loan, Claim(tally, rows, records["born"][rows], self._settled)
 
     def _other_noise(self, slots: Ids, tokens: int, seed: int) -> tuple[Ids, NDArray[np.float64]]:
         """A sample of the tokens outside a round, and the mass that each stands for.

@@ -15,7 +15,7 @@ from streamw2v.kernels.jit import helper, kernel
 from streamw2v.kernels.memory import prefetch
 from streamw2v.kernels.merging import crowding, merge_statistics
 from streamw2v.kernels.rows import ENERGY, STATISTICS, Layout
-from streamw2v.kernels.sgns import Rule, step_size
+from streamw2v.kernels.sgns import _SPENT_ENERGY, Rule, step_size
 
 Halves = NDArray[np.uint16]
 
@@ -75,10 +75,13 @@ def subtract(rows: Floats, slots: Ids, before: Packed, out: Changes) -> None:
 
 
 @kernel
-def merge(layout: Layout, changes: Changes, pull: Pull, rows: Floats, slots: Ids, rule: Rule) -> None:
+def merge(
+    layout: Layout, changes: Changes, pull: Pull, rows: Floats, slots: Ids, rule: Rule, others: int
+) -> None:
     """Add a worker's changes to the shared rows, skipping negative slots.
 
     Where others have trained a row meanwhile, `crowding` cuts the change, in each direction by that one's strength.
+    `others` is the number of rounds that have been merged since these rows were lent.
     """
     change = np.zeros(rows.shape[1], np.float32)
     for i in range(slots.size):
@@ -89,6 +92,11 @@ def merge(layout: Layout, changes: Changes, pull: Pull, rows: Floats, slots: Ids
         for column in range(halves.size):
             change[u(column)] = _widen(halves[u(column)])
         mine, theirs = abs(after[ENERGY] - before[ENERGY]), abs(row[ENERGY] - before[ENERGY])
+        if (
+            max(row[ENERGY], after[ENERGY]) >= _SPENT_ENERGY
+        ):  # it wraps around there, so take rounds to be alike
+            mine = np.float32((after[ENERGY] - before[ENERGY]) % _SPENT_ENERGY)
+            theirs = np.float32(others * mine)
         step, share = step_size(after[ENERGY], rule), 1.0
         if theirs * step * pull.strengths[0] > _SLIGHT:
             share = 1 / (1 + crowding(mine, step * pull.strengths[-1]) * theirs)

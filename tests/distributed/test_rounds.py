@@ -135,7 +135,7 @@ def test_merging_is_a_sum_in_weak_directions_and_a_mean_in_strong_ones():
     expected = shared.copy()
     pull = exchange.Pull(np.eye(1, layout.stride, dtype=np.float32), np.array([50, 0], np.float32))
     slots[2] = -1
-    exchange.merge(layout, as_delivered(changes), as_delivered(pull), shared, slots, rule)
+    exchange.merge(layout, as_delivered(changes), as_delivered(pull), shared, slots, rule, 3)
     change[1, 0] /= 4
     expected[:2, :16] += change[:2]
     expected[:2, ENERGY] += 100
