@@ -72,7 +72,12 @@ class Bench:
         two = self.ours(self.corpus, repeat=5)
         report("one pass", **two._asdict(), times_gensim=theirs.seconds / two.seconds, score=self.our_score())
         one = self.ours(self.corpus, workers=1, repeat=5)
-        report("one thread", **one._asdict(), two_threads_over_one=one.seconds / two.seconds)
+        fixed = self.ours(self.head(200), repeat=5).seconds
+        gains = {
+            "two_over_one": one.seconds / two.seconds,
+            "less_start-up": (one.seconds - fixed) / (two.seconds - fixed),
+        }
+        report("one thread", **one._asdict(), **gains)
 
     def seeds(self):
         scores = []

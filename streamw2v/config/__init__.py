@@ -65,7 +65,9 @@ class Settings(Section):
     def stored(self) -> dict[str, Any]:
         """All values as JSON, but for those that belong to the machine or to the files at hand."""
         return self.model_dump(
-            mode="json", include=set(Settings.model_fields), exclude={"model": {"workers"}, "input": {"encoding"}}
+            mode="json",
+            include=set(Settings.model_fields),
+            exclude={"model": {"workers"}, "input": {"encoding"}},
         )
 
     def resolved(self, stored: Mapping[str, Any] | None = None) -> "Settings":

@@ -17,11 +17,11 @@ def element_pointer(context: Any, builder: Any, signature: Any, arguments: Any) 
     return builder.gep(data, [context.cast(builder, arguments[1], signature.args[1], types.int64)])
 
 
-def emit_prefetch(builder: Any, pointer: Any) -> None:
+def emit_prefetch(builder: Any, pointer: Any, to_write: bool) -> None:
     pointer = builder.bitcast(pointer, _I8.as_pointer())
     kind = ir.FunctionType(ir.VoidType(), [pointer.type, _I32, _I32, _I32])
     function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [pointer, _I32(1), _I32(3), _I32(1)])  # to write, into every level, as data
+    builder.call(function, [pointer, _I32(int(to_write)), _I32(3), _I32(1)])  # into every level, as data
 
 
 @intrinsic
@@ -29,7 +29,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start loading the cache line of `array.flat[index]`. An index out of bounds is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        emit_prefetch(builder, element_pointer(context, builder, signature, arguments))
+        emit_prefetch(builder, element_pointer(context, builder, signature, arguments), to_write=False)
 
     return types.void(array, index), emit
 

@@ -132,7 +132,7 @@ def prefetch_row(_: Any, layout: Any, matrix: Any, slot: Any) -> Any:
         e = _Emitter(*call)
         row = e.row(*e.arguments)
         for column in range(0, layout.stride, 16):
-            emit_prefetch(e.builder, e.builder.gep(row, [_INDEX(column)]))
+            emit_prefetch(e.builder, e.builder.gep(row, [_INDEX(column)]), to_write=True)
 
     return types.void(layout, matrix, slot), emit
 

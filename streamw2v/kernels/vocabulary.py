@@ -30,7 +30,7 @@ FREE = np.iinfo(np.int64).max
 Slots = NDArray[Any]
 
 _FIRST_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
-_GROUP = 128  # tokens whose cache misses overlap
+_GROUP, _AHEAD = 128, 48  # tokens whose cache misses overlap
 
 
 class Table(NamedTuple):
@@ -226,6 +226,7 @@ def thin(
     kept_offsets[0] = 0
     for sequence in range(offsets.size - 1):
         for at in range(max(offsets[sequence], 0), min(offsets[sequence + 1], ids.size)):
+            prefetch(slots, ids[u(min(at + _AHEAD, ids.size - 1))])
             slot = ids[u(at)]
             weight = slots[np.uint32(max(slot, 0))].weight
             excess = uniform(draw(seed, at)) * weight - threshold

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamw2v.batch import Floats, Ids, Offsets
+from streamw2v.kernels.arithmetic import dot
 from streamw2v.kernels.jit import kernel
 from streamw2v.kernels.lanes import lane
 from streamw2v.kernels.random import below, draw, uniform
@@ -33,15 +34,14 @@ def start(
 
 
 @kernel
-def blend(inputs: Floats, outputs: Floats, slots: Ids, maturity: float, vectors: Floats) -> None:
+def blend(
+    layout: Layout, inputs: Floats, outputs: Floats, slots: Ids, maturity: float, vectors: Floats
+) -> None:
     """Add each output row, brought to the input row's length, to that row: fully at first, less as it matures."""
     size = vectors.shape[1]
     for i in range(slots.size):
         given, taken = inputs[slots[i]], outputs[slots[i]]
-        given_square = taken_square = np.float32(0)
-        for column in range(size):
-            given_square += given[column] * given[column]
-            taken_square += taken[column] * taken[column]
+        given_square, taken_square = dot(layout, given, given), dot(layout, taken, taken)
         share = maturity / (maturity + taken[WINDOWS]) if maturity else 0.0
         scale = np.float32(share * math.sqrt(given_square / taken_square) if taken_square > 0 else 0)
         for column in range(size):

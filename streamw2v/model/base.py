@@ -5,6 +5,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from functools import cached_property, partial
 from os import PathLike
@@ -251,11 +252,14 @@ class StreamingModel(ABC):
         return partial(self._snapshot, deepcopy(self.summary()), states)
 
     def _snapshot(self, summary: dict[str, Any], states: Mapping[str, State]) -> Snapshot:
-        if not self.weights.sound(states["weights"]):
+        with ThreadPoolExecutor(1) as beside:
+            sound = beside.submit(self.weights.sound, states["weights"])
+            slots, tokens, counts = self._ranked(states["vocabulary"])
+            vectors = self.weights.vectors(slots, states["weights"])
+        if not sound.result():
             raise self.trainer.divergence()
-        slots, tokens, counts = self._ranked(states["vocabulary"])
         arrays: dict[str, NDArray[Any]] = {
-            "vectors": self.weights.vectors(slots, states["weights"]),
+            "vectors": vectors,
             "tokens": tokens.data,
             "token_offsets": np.append(tokens.starts, len(tokens.data)),
             "counts": counts,

@@ -69,7 +69,7 @@ class Weights:
     def vectors(self, slots: Ids, state: State) -> Floats:
         """What is published for some slots, from the rows in a `state`."""
         vectors = np.empty((len(slots), self._config.vector_size), np.float32)
-        kernels.blend(state["inputs"], state["outputs"], slots, state["maturity"], vectors)
+        kernels.blend(self.layout, state["inputs"], state["outputs"], slots, state["maturity"], vectors)
         if state["scale"] != 1:
             vectors *= state["scale"]
         return vectors
