@@ -105,7 +105,7 @@ def speed(client, duration):
     return (client.tokens_read() - before) / (time.monotonic() - started)
 
 
-def query_cost(port, words, duration, rounds=3):
+def query_cost(port, words, duration, rounds=9):
     """Alternate quiet and busy spells, so that the machine's moods fall on both. Returns the quiet speed."""
     client, quiet, busy, times = Client(port), [], [], []
     for _ in range(rounds):

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.2
 _SETTLE_SECONDS = 3.0  # a batch is still being trained for a while after the model's version has risen
 # The share of one core spent on copying the searched table, if the last copy has been used and if not.
-_SHARE_IN_USE = 0.05
+_SHARE_IN_USE = 0.03
 _SHARE_UNUSED = 0.005
 
 

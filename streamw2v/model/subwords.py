@@ -20,7 +20,7 @@ class SubwordWeights(ComposedWeights):
 
     def __init__(self, config: ModelConfig, vocabulary: Vocabulary) -> None:
         # What is random in a token's own row never fades, and would set it apart from unseen tokens like it.
-        super().__init__(config.model_copy(update={"init_scale": config.init_scale / 30}), vocabulary, WIDTH)
+        super().__init__(config.model_copy(update={"init_scale": config.init_scale / 6}), vocabulary, WIDTH)
         self.maturity = 0.0  # its output row, which an unseen token lacks, would too
         self.ngrams: Floats = reserve((config.shared_rows, self.layout.stride), np.float32)
         self._no_pieces = np.empty((config.max_vocab_size, 0), np.int32)
