@@ -1,6 +1,7 @@
 """Work for Kafka that must not hold up training."""
 
 import logging
+import time
 from collections.abc import Callable
 from threading import Condition, Thread
 from typing import Generic, TypeVar
@@ -13,6 +14,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
+_PATIENCE = 4.0  # seconds for which an outage is not worth a warning
 
 
 class Courier(Generic[T]):
@@ -48,21 +50,19 @@ class Courier(Generic[T]):
             with self._changed:
                 self._changed.wait_for(lambda: self._item is not None or self._closing)
                 last_try = self._closing
-            if self._attempt(patient=pause == _FIRST_PAUSE and not last_try):
+            if self._attempt():
                 pause = _FIRST_PAUSE
             else:
                 with self._changed:
                     self._changed.wait(0 if self._closing else pause)
                 pause = min(2 * pause, _LONGEST_PAUSE)
 
-    def _attempt(self, patient: bool) -> bool:
+    def _attempt(self) -> bool:
         item = self._item
         try:
             if item is not None:
-                self._deliver(item)
+                self._deliver_patiently(item)
         except Exception as error:
-            if patient and isinstance(error, OutageError):
-                return False  # a cluster's first commit always fails, while Kafka makes its offsets topic
             self.failures += 1
             unforeseen = not isinstance(error, OutageError | Streamw2vError)
             log.warning("Could not %s: %s", self._purpose, error, exc_info=unforeseen)
@@ -71,3 +71,14 @@ class Courier(Generic[T]):
             if self._item is item:
                 self._item = None
         return True
+
+    def _deliver_patiently(self, item: T) -> None:
+        """A cluster's first commit fails for a moment, while Kafka makes and loads its offsets topic."""
+        deadline = time.monotonic() + _PATIENCE
+        while True:
+            try:
+                return self._deliver(item)
+            except OutageError:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(_FIRST_PAUSE)

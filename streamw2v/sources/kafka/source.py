@@ -71,7 +71,7 @@ class KafkaSource(Source):
 
     def close(self) -> None:
         self._reader.stop.set()
-        self._commits.close(timeout=3)
+        self._commits.close(timeout=5)
         self._thread.join(timeout=1)  # if a broker keeps it waiting, it cleans up after itself later
 
     def _fetch(self) -> None:
