@@ -45,6 +45,6 @@ def import_(
         from streamw2v.model import StreamingWord2Vec
         from streamw2v.model.importing import from_vectors
 
-        snapshot = from_vectors(StreamingWord2Vec, table, config).capture(copy=False)()
+        snapshot = from_vectors(StreamingWord2Vec, table, config).capture()()
         store.write(snapshot)
     click.echo(f"Imported {snapshot.meta['published']:,} vectors into {config.model_dir}", err=True)

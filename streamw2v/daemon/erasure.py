@@ -36,7 +36,7 @@ def erase(store: Store, tokens: Sequence[str]) -> dict[str, Erasure]:
         for token, split in splits.items():
             if len(split) > 1 and model.vocabulary.find(Spans.of([*map(str.encode, split)])).min() >= 0:
                 erasures[token].pieces = split
-        return model.capture(copy=False)()
+        return model.capture()()
 
     DeadLetters(store.folder).erase(tokens)
     store.rewrite(without_tokens)

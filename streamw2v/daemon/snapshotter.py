@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from streamw2v.daemon.dead_letters import DeadLetters
 from streamw2v.errors import SnapshotError
 from streamw2v.model import StreamingModel
-from streamw2v.model.parts import copy_of, reserve
+from streamw2v.model.parts import Copier, copy_of, reserve
 from streamw2v.snapshots import Snapshot, Store, open_snapshot
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ class Snapshotter:
         self._room = None
         self.wait()
         if self.unsaved or (input_complete and self._saved_settings != self._model.settings.stored()):
-            self._snapshot(copy=False).result()
+            self._snapshot(copy=np.ascontiguousarray).result()
 
     def wait(self) -> None:
         """Let a write in the background end. If it failed, say so and plan another."""
@@ -93,7 +93,7 @@ class Snapshotter:
     def unsaved(self) -> bool:
         return self._model.version != self._saved_version
 
-    def _snapshot(self, *, copy: bool | Callable[[Array], Array]) -> Future[None]:
+    def _snapshot(self, *, copy: Copier) -> Future[None]:
         """Finish the batch, copy, write, publish, and only then tell Kafka, the feed and the mirror."""
         self._model.finish()
         started = time.monotonic()

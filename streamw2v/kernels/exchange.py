@@ -15,7 +15,7 @@ from streamw2v.kernels.jit import helper, kernel
 from streamw2v.kernels.memory import prefetch
 from streamw2v.kernels.merging import crowding, merge_statistics
 from streamw2v.kernels.rows import ENERGY, STATISTICS, Layout
-from streamw2v.kernels.sgns import _SPENT_ENERGY, Rule, step_size
+from streamw2v.kernels.sgns import SPENT_ENERGY, Rule, step_size
 
 Halves = NDArray[np.uint16]
 
@@ -93,9 +93,9 @@ def merge(
             change[u(column)] = _widen(halves[u(column)])
         mine, theirs = abs(after[ENERGY] - before[ENERGY]), abs(row[ENERGY] - before[ENERGY])
         if (
-            max(row[ENERGY], after[ENERGY]) >= _SPENT_ENERGY
+            max(row[ENERGY], after[ENERGY]) >= SPENT_ENERGY
         ):  # it wraps around there, so take rounds to be alike
-            mine = np.float32((after[ENERGY] - before[ENERGY]) % _SPENT_ENERGY)
+            mine = np.float32((after[ENERGY] - before[ENERGY]) % SPENT_ENERGY)
             theirs = np.float32(others * mine)
         step, share = step_size(after[ENERGY], rule), 1.0
         if theirs * step * pull.strengths[0] > _SLIGHT:

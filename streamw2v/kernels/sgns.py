@@ -31,7 +31,7 @@ _GROUP = 4  # windows that go through each stage together, so that one's latency
 _AHEAD = 4  # windows past the current group whose rows are being fetched
 _EXTREME_SCORE = 16.0
 _LONGEST = 10.0
-_SPENT_ENERGY = 1e5  # steps have long been at their floor
+SPENT_ENERGY = 1e5  # steps have long been at their floor
 _SETTLING = 0.03
 _REPEATED_STEP = 0.1
 _BOTH = 1 | 1 << MAX_TARGETS  # times a mask of targets, that mask for both rows of a pair
@@ -66,10 +66,10 @@ def noise_needed(windows: int, rule: Rule) -> int:
 
 @kernel
 def learn(
-    layout: Layout, inputs: Floats, input_ids: Ids, outputs: Floats, ids: Ids, offsets: Offsets,
+    layout: Layout, inputs: Floats, outputs: Floats, ids: Ids, offsets: Offsets,
     noise: Ids, rule: Rule, seed: int, origin: int,
 ) -> None:  # fmt: skip
-    """Train on the sequences in `ids`. The token at position i has the input row `input_ids[i]`.
+    """Train on the sequences in `ids`.
 
     `inputs` and `outputs` are [rows, layout.stride]. `noise` holds `noise_needed` independent draws.
     Each serves `negative` windows, too far apart to share a token, so a window fetches one new noise row.
@@ -101,8 +101,8 @@ def learn(
             same = 0
             for i in range(room):  # a fixed length keeps the branch predictable
                 at = first + i + (first + i >= position)
-                group.contexts[u(size), u(i)] = context = input_ids[u(min(at, end - 1))]
-                same += (at < end) & (context == input_ids[u(position)])
+                group.contexts[u(size), u(i)] = context = ids[u(min(at, end - 1))]
+                same += (at < end) & (context == ids[u(position)])
             repeats = max(repeats, same)
             size += end - first > 1
             position += 1
@@ -126,7 +126,7 @@ def learn(
                         watch(inputs[centre], outputs[centre], error, group.counts[u(w)], origin + position)
             _find_steps(group.steps, rule, repeats)
             for w in range(size):
-                prefetch_row(layout, inputs, input_ids[u(min(coming + w + rule.window, last))])
+                prefetch_row(layout, inputs, ids[u(min(coming + w + rule.window, last))])
                 _apply(layout, group, u(w), inputs, outputs)
         trained += size
 
@@ -188,8 +188,8 @@ def _find_errors(
 @helper
 def _keep_countable(row: Floats) -> None:
     """Keep an energy where float32 still adds small errors to it. Merges go by how much it has risen."""
-    if row[ENERGY] > 2 * _SPENT_ENERGY:
-        row[ENERGY] = _SPENT_ENERGY
+    if row[ENERGY] > 2 * SPENT_ENERGY:
+        row[ENERGY] = SPENT_ENERGY
 
 
 @helper

@@ -19,7 +19,7 @@ from streamw2v.batch import Batch, Decoded, Floats, Ids, Offsets, Positions, Rej
 from streamw2v.config import Kind, Settings, settings_from_keywords
 from streamw2v.errors import ConfigError
 from streamw2v.model.noise import Noise
-from streamw2v.model.parts import Part, State, copy_of
+from streamw2v.model.parts import Copier, Part, State
 from streamw2v.model.trainer import Trainer
 from streamw2v.model.vocabulary import Vocabulary, packed_tokens
 from streamw2v.model.weights import Weights
@@ -208,7 +208,7 @@ class StreamingModel(ABC):
     def save(self, folder: str | PathLike[str], keep: int = 3) -> None:
         """Add a snapshot to a model folder, which keeps the latest `keep`."""
         with Store(Path(folder), keep) as store:
-            store.write(self.capture(copy=False)())
+            store.write(self.capture()())
 
     @classmethod
     def load(cls, folder: str | PathLike[str], **keywords: Any) -> Self:
@@ -235,16 +235,15 @@ class StreamingModel(ABC):
         """The choices that cannot change in a model's life, by the names that users know."""
         return {"model.vector_size": self.settings.model.vector_size}
 
-    def capture(self, copy: bool | Callable[[NDArray[Any]], NDArray[Any]]) -> Callable[[], Snapshot]:
+    def capture(self, copy: Copier = np.ascontiguousarray) -> Callable[[], Snapshot]:
         """Finish training and take hold of the state. Any thread can then make the snapshot from it.
 
-        Without `copy`, the model must rest until that snapshot is written. It may be the function that copies.
+        Unless `copy` really copies each array, the model must rest until that snapshot is written.
         """
         self.finish()
-        keep = copy if callable(copy) else copy_of if copy else np.ascontiguousarray
         states = {
             name: {
-                key: keep(v) if isinstance(v, np.ndarray) else deepcopy(v) for key, v in part.state().items()
+                key: copy(v) if isinstance(v, np.ndarray) else deepcopy(v) for key, v in part.state().items()
             }
             for name, part in self.parts.items()
         }

@@ -2,7 +2,7 @@
 
 import math
 import mmap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, Protocol
 
@@ -14,6 +14,8 @@ from streamw2v.errors import ConfigError
 
 State = Mapping[str, Any]
 """Arrays and JSON values by name."""
+
+Copier = Callable[[NDArray[Any]], NDArray[Any]]
 
 _HUGE_PAGE = 2 << 20
 

@@ -96,7 +96,7 @@ class Trainer:
         sample(table, seed, noise)
         with self._weights.lend(ids.copy() if self.senses else ids, noise, rule) as rows:
             inputs, outputs, places, noise = rows
-            sgns.learn(layout, inputs, places, outputs, places, offsets, noise, rule, seed, position)
+            sgns.learn(layout, inputs, outputs, places, offsets, noise, rule, seed, position)
             if self.senses:
                 self.senses.learn(ids, rows, offsets, rule, seed)
 

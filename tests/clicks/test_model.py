@@ -78,7 +78,7 @@ def test_resuming_with_open_sessions_and_evictions_is_bit_identical(tmp_path):
         assert len(resumed.open)
     for model in (unbroken, resumed):
         model.end_of_input()
-    ours, theirs = resumed.capture(copy=False)(), unbroken.capture(copy=False)()
+    ours, theirs = resumed.capture()(), unbroken.capture()()
     assert ours.meta == theirs.meta
     assert (ours.meta["tokens"], ours.meta["open_events"], ours.meta["evictions"] > 0) == (8000, 0, True)
     for name in ("vectors", "tokens", "counts"):

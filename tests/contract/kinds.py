@@ -3,6 +3,8 @@
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from streamw2v import StreamingNode2Vec, StreamingWord2Vec
 from streamw2v.batch import Batch, Spans
 from streamw2v.model.sessions import SessionModel
@@ -47,7 +49,7 @@ def feed(model, records):
 
 
 def arrays_of(model):
-    return model.capture(copy=True)().arrays
+    return model.capture(copy=np.copy)().arrays
 
 
 def differences(model, other):

@@ -57,9 +57,9 @@ def test_counts_are_exact_however_rounds_fall(seed):
 def test_a_round_is_no_part_of_a_snapshot_until_it_is_settled():
     cluster = Cluster()
     model = cluster.learn(topical(50), workers=1, size=50)
-    before = model.capture(copy=True)()
+    before = model.capture(copy=np.copy)()
     under_way = cluster.start([*topical(50, seed=1), ["novel", "words"]], {"file:a": 7})
-    during = model.capture(copy=True)()
+    during = model.capture(copy=np.copy)()
     assert all(np.array_equal(array, during.arrays[name]) for name, array in before.arrays.items())
     assert (during.meta["records"], during.meta["positions"]) == (50, {})
     cluster.shared.settle(*under_way)

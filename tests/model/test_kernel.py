@@ -23,7 +23,7 @@ def check_against_twin(size, negative, window, seed):
     noise = rng.integers(40, size=sgns.noise_needed(len(ids), rule), dtype=np.int32)
     before, expected = matrices.copy(), matrices.astype(np.float64)
 
-    sgns.learn(layout, matrices[0], ids, matrices[1], ids, offsets, noise, rule, seed, -1)
+    sgns.learn(layout, matrices[0], matrices[1], ids, offsets, noise, rule, seed, -1)
     twin.learn(size, layout.targets, *expected, ids, offsets, noise, rule, seed)
 
     assert np.abs(expected - before)[:, :, :size].max() > 0.05

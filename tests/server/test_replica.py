@@ -48,7 +48,7 @@ def test_it_follows_snapshots_and_a_rollback_with_no_failed_request(tmp_path):
         ):
             for step in range(12):
                 model.update([[f"new{step}", "t1w1"]] * 2)
-                number = store.write(model.capture(copy=False)())
+                number = store.write(model.capture()())
                 if step % 3 == 2:
                     wait_until(lambda number=number: served(client) == number)
             assert neighbours(client, "new11")
