@@ -6,14 +6,16 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial, update_wrapper
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import binding as llvm
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.environment import Environment
+from numba.core.runtime import _nrt_python
 from numba.extending import intrinsic as numba_intrinsic
 from numba.extending import register_jitable
 
@@ -26,7 +28,7 @@ _SIBLING_IMPORT = re.compile(r"^from streamw2v\.kernels\.(\w+) import", re.MULTI
 
 
 def kernel(function: F) -> F:
-    """Compile a function that Python calls. It runs without the GIL and is cached on disk."""
+    """Compile a function that only Python calls. It runs without the GIL and is cached on disk."""
     compiled = numba.njit(**_SETTINGS)(function)
     # numba reads its cache folder from a global, once, when caching is switched on.
     theirs = numba.config.CACHE_DIR
@@ -36,7 +38,8 @@ def kernel(function: F) -> F:
             compiled._cache = _QuickCache(function)
     finally:
         numba.config.CACHE_DIR = theirs
-    return cast(F, compiled)
+    # numba refuses to compile a call to a `partial`. The cache keeps nothing that another kernel could link to.
+    return cast(F, update_wrapper(partial(compiled), function))
 
 
 def helper(function: F) -> F:
@@ -52,13 +55,39 @@ def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], numba_intrinsic(prefer_literal=True)(definition))
 
 
+class _MachineCode(CompileResultCacheImpl):  # type: ignore[misc]
+    """Stores only what a call from Python needs. The rest takes longer to load than the code does."""
+
+    def reduce(self, result: Any) -> tuple[Any, ...]:
+        (name, kind, (code, _bitcode)), *details, environments = super().reduce(result)
+        # Bitcode is for linking into other kernels, but numba also learns from it that the entry point exists.
+        outline = llvm.parse_assembly(f'@"{result.fndesc.llvm_cpython_wrapper_name}" = global i8 0')
+        return (name, kind, (code, outline.as_bitcode())), *details, tuple(map(_detached, environments))
+
+
+def _detached(environment: Any) -> Any:
+    """An inlined function's constants without its globals, whose module a load would have to import."""
+    copy = Environment({"__name__": "builtins"})
+    copy.env_name, copy.consts[:] = environment.env_name, environment.consts
+    return copy
+
+
 class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """numba's own cache imports all that compiling needs, even on a hit. That is a quarter of our start-up."""
+    """numba's own cache imports and compiles all that compiling needs, even on a hit."""
+
+    _impl_class = _MachineCode
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
+        _link_runtime()
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
+
+
+@cache
+def _link_runtime() -> None:
+    """Name the C half of numba's runtime to LLVM. Each kernel holds its own copy of the compiled half."""
+    for name, address in _nrt_python.c_helpers.items():
+        llvm.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
 
 
 def _cache_root() -> Path:
