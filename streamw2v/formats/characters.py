@@ -58,7 +58,7 @@ def kind_of(character: str) -> int:
 def _entries(character: str) -> tuple[int, int, int]:
     """Under the rules TEXT, TOKENS and LISTED."""
     if character == "\0":  # in a file it is the sign of UTF-16, and in a list it parts the tokens
-        return words.FORBIDDEN, words.FORBIDDEN, words.GAP | _spelling(character)
+        return words.FORBIDDEN, words.FORBIDDEN, words.GAP
     bases, accents = _composing(ord(character) // _PAGE)
     composed, root = _nfc(character), _nfd(character)[0]
     # NFC takes a few letters apart, among them common ones of Hindi and Bengali. The table spells those out.
@@ -72,19 +72,21 @@ def _entries(character: str) -> tuple[int, int, int]:
         | words.SECOND * bool(unicodedata.combining(root))
         | words.UNSTABLE * unstable
     )
-    text = (
-        kind_of(character)
-        | words.CAPITAL_SIGMA * (character == "Σ")
-        | words.UNSPACED * _among(character, _UNSPACED)
-        | words.SYLLABLE * _among(character, _SYLLABLES)
-        | _spelling(_RESPELLED.get(composed, composed.lower()))
-    )
-    exact = normalising | _spelling(composed)
+    script = words.UNSPACED * _among(character, _UNSPACED) | words.SYLLABLE * _among(character, _SYLLABLES)
     return (
-        normalising | text,
-        exact | (words.GAP if character.isspace() else words.LETTER),
-        exact | words.LETTER,
+        _entry(
+            character, _RESPELLED.get(composed, composed.lower()), kind_of(character), normalising | script
+        ),
+        _entry(character, composed, words.GAP if character.isspace() else words.LETTER, normalising),
+        _entry(character, composed, words.LETTER, normalising),
     )
+
+
+def _entry(character: str, spelling: str, kind: int, flags: int) -> int:
+    usual = kind in (words.LETTER, words.MARK) and not flags & (words.UNSTABLE | words.UNSPACED)
+    encoded = spelling.encode()
+    flags |= words.PLAIN * (usual and len(encoded) == len(character.encode()) and character != "Σ")
+    return kind | flags | len(encoded) << words.SIZE | int.from_bytes(encoded, "little") << words.SPELLING
 
 
 @cache
@@ -97,11 +99,6 @@ def _composing(page: int) -> tuple[set[str], set[str]]:
             bases.add(chr(int(parts[0], 16)))
             accents.add(chr(int(parts[1], 16)))
     return bases, accents
-
-
-def _spelling(text: str) -> int:
-    encoded = text.encode()
-    return int.from_bytes(encoded, "little") << words.SPELLING | len(encoded) << words.SIZE
 
 
 def _among(character: str, ranges: Ranges) -> bool:

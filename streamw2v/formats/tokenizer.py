@@ -4,6 +4,7 @@ import pkgutil
 import unicodedata
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from threading import RLock
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from streamw2v.batch import Spans
 from streamw2v.errors import ConfigError
 from streamw2v.formats.texts import Texts
 from streamw2v.kernels.verdicts import GOOD, INVALID_UTF8, LISTED, TOKENIZER_FAILED, VERBATIM
+
+_TURN = RLock()  # batches are decoded on several threads, and MeCab, for one, is not made for that
 
 
 class Tokenizer:
@@ -54,10 +57,11 @@ class Tokenizer:
 
 
 def _split(function: Callable[[str], Iterable[str]], text: str) -> bytes:
-    tokens = function(unicodedata.normalize("NFC", text))
-    if isinstance(tokens, str):
-        raise TypeError("a string is not a list of tokens")
-    return "\0".join(filter(str.strip, tokens)).encode()
+    with _TURN:
+        tokens = function(unicodedata.normalize("NFC", text))
+        if isinstance(tokens, str):
+            raise TypeError("a string is not a list of tokens")
+        return "\0".join(filter(str.strip, tokens)).encode()
 
 
 def is_utf8(data: bytes) -> bool:

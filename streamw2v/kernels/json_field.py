@@ -4,20 +4,17 @@ import numpy as np
 
 from streamw2v.batch import Bytes, Offsets
 from streamw2v.kernels.jit import helper, kernel
+from streamw2v.kernels.json_strings import copy_string
 from streamw2v.kernels.lines import after_bom
-from streamw2v.kernels.masks import copy_bytes, find, peek
+from streamw2v.kernels.masks import copy_bytes, peek
 from streamw2v.kernels.verdicts import GOOD, INVALID_JSON, LISTED, MISSING_FIELD, WRONG_TYPE
 
-QUOTE, BACKSLASH, COMMA, COLON, DOT, MINUS, PLUS, ZERO, SPACE = b'"\\,:.-+0 '
+QUOTE, COMMA, COLON, DOT, MINUS, PLUS, ZERO, SPACE = b'",:.-+0 '
 OPEN_OBJECT, CLOSE_OBJECT, OPEN_LIST, CLOSE_LIST = b"{}[]"
-E, N, U = b"enu"
+E, N = b"en"
 
 # Python's json module writes the last three, so files hold them.
 _WORDS = np.frombuffer(b"true false null NaN Infinity -Infinity ", np.uint8)
-_ESCAPES = np.zeros(256, np.uint8)
-_ESCAPES[list(b'"\\/bfnrt')] = list(b'"\\/\b\f\n\r\t')
-_HEX = np.full(256, -1, np.int64)
-_HEX[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
 
 
 @kernel
@@ -129,55 +126,6 @@ def _follow(path: Bytes, matched: int, key: Bytes, start: int, end: int) -> int:
         if key[start + k] != path[matched + k]:
             return -1
     return after + 1
-
-
-@helper
-def copy_string(data: Bytes, at: int, end: int, out: Bytes, to: int) -> tuple[int, int]:
-    """Unescape a string. Returns the index after its closing quote, and where its copy ends."""
-    while True:
-        if peek(data, at, end) != BACKSLASH:
-            stop = find(data, at, end, QUOTE, BACKSLASH, SPACE)
-            at, to = stop, copy_bytes(data, at, stop, out, to)
-            if peek(data, at, end) != BACKSLASH:
-                return (at + 1 if peek(data, at, end) == QUOTE else -1), to
-        escape = peek(data, at + 1, end)
-        if escape == U:
-            code, at = _hex(data, at + 2, end), at + 6
-            if code >> 10 == 0xD800 >> 10 and peek(data, at, end) == BACKSLASH:
-                low = _hex(data, at + 2, end) if peek(data, at + 1, end) == U else -1
-                if low >> 10 == 0xDC00 >> 10:
-                    code, at = 0x10000 + ((code & 1023) << 10 | low & 1023), at + 6
-        else:
-            code, at = (np.int64(_ESCAPES[escape]) if _ESCAPES[escape] else -1), at + 2  # type: ignore[assignment]
-        if code < 0:
-            return -1, to
-        to = _encode(code if code else SPACE, out, to)
-
-
-@helper
-def _encode(code: int, out: Bytes, to: int) -> int:
-    if code < 0x80:
-        out[np.uint64(to)] = code
-        return to + 1
-    if code < 0x800:  # Cyrillic, Greek, Arabic and Hebrew, which are escaped letter by letter
-        out[np.uint64(to)], out[np.uint64(to + 1)] = 0xC0 | code >> 6, 0x80 | code & 63
-        return to + 2
-    size = 3 if code < 0x10000 else 4
-    for k in range(size - 1, 0, -1):
-        out[np.uint64(to + k)] = 0x80 | code & 63
-        code >>= 6
-    out[np.uint64(to)] = (0xF00 >> size | code) & 255
-    return to + size
-
-
-@helper
-def _hex(data: Bytes, at: int, end: int) -> int:
-    if at + 4 > end:
-        return -1
-    code = 0
-    for k in range(4):
-        code = code << 4 | _HEX[data[np.uint64(at + k)]]
-    return code
 
 
 @helper

@@ -2,10 +2,18 @@
 
 from streamw2v.batch import Bytes, Offsets
 from streamw2v.kernels.jit import helper, kernel
-from streamw2v.kernels.masks import find
+from streamw2v.kernels.masks import BLOCK, count_bits, find, within, write_indexes
 
 LF, CR, SPACE, QUOTE = b'\n\r "'
 COMMA, SEMICOLON, TAB, BAR = DELIMITERS = b",;\t|"
+
+
+@kernel
+def count_breaks(data: Bytes) -> int:
+    count = 0
+    for at in range(0, len(data), BLOCK):
+        count += count_bits(_breaks(data, at))
+    return count
 
 
 @kernel
@@ -13,17 +21,32 @@ def find_records(data: Bytes, quoted: bool, final: bool, starts: Offsets, ends: 
     """Write the bounds of each whole record. Returns their number, and where the first unfinished one begins.
 
     If `quoted`, line breaks in quoted CSV fields end no record. If `final`, no more bytes will follow.
+    `starts` and `ends` need room for `count_breaks` and a block.
     """
-    count = at = 0
+    breaks = 0  # `ends` first lists every CR and LF, which is quicker than searching from each line's start
+    for at in range(0, len(data), BLOCK):
+        breaks = write_indexes(_breaks(data, at), at, ends, breaks, 2)
+    ends[breaks] = len(data)
+    count = at = passed = 0
     while at < len(data):
         start = after_bom(data, at, len(data))  # joining files leaves one on later lines too
-        end = _row_end(data, start, final) if quoted else find(data, start, len(data), LF, CR, 0)
+        end = _row_end(data, start, final) if quoted else ends[passed]
         if end == len(data) or (end + 1 == len(data) and data[end] == CR and not final):
             break
         starts[count], ends[count] = start, end
-        count += 1
-        at = end + (2 if data[end] == CR and end + 1 < len(data) and data[end + 1] == LF else 1)
+        size = 2 if data[end] == CR and end + 1 < len(data) and data[end + 1] == LF else 1
+        count, at, passed = count + 1, end + size, passed + size
     return count, at
+
+
+@helper
+def _breaks(data: Bytes, at: int) -> int:
+    if at + BLOCK <= len(data):
+        return within(data, at, LF, 1) | within(data, at, CR, 1)  # type: ignore[no-any-return]
+    mask = 0
+    for k in range(len(data) - at):
+        mask |= ((data[at + k] == LF) | (data[at + k] == CR)) << k
+    return mask
 
 
 @helper

@@ -7,14 +7,14 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from streamw2v.batch import Bytes
+from streamw2v.batch import Bytes, Offsets
 from streamw2v.kernels.jit import helper, intrinsic
 from streamw2v.kernels.memory import element_pointer
 
 BLOCK = 64
 
 _I8, _I64 = ir.IntType(8), ir.IntType(64)
-_BYTES, _BITS = ir.VectorType(_I8, BLOCK), ir.VectorType(ir.IntType(1), BLOCK)
+BYTES, BITS = ir.VectorType(_I8, BLOCK), ir.VectorType(ir.IntType(1), BLOCK)
 
 
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any, size: int) -> Any:
@@ -25,8 +25,19 @@ def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, kind: A
     return builder.bitcast(element_pointer(context, builder, signature, arguments), kind.as_pointer())
 
 
+def load_block(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """For an intrinsic whose arguments begin `data, at`."""
+    return builder.load(_pointer(context, builder, signature, arguments, BYTES, BLOCK), align=1)
+
+
+def store_block(context: Any, builder: Any, signature: Any, arguments: Any, block: Any) -> None:
+    """For an intrinsic whose arguments begin `data, at, out, to`."""
+    target = _pointer(context, builder, types.void(*signature.args[2:]), arguments[2:], BYTES, BLOCK)
+    builder.store(block, target, align=1)
+
+
 def _repeat(builder: Any, byte: Any) -> Any:
-    first = builder.insert_element(_BYTES(None), builder.trunc(byte, _I8), _I64(0))
+    first = builder.insert_element(BYTES(None), builder.trunc(byte, _I8), _I64(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), BLOCK)(None))
 
 
@@ -35,7 +46,7 @@ def within(_: Any, data: Any, at: Any, first: Any, count: Any) -> Any:
     """The mask of the bytes whose value is in `range(first, first + count)`. All 64 must exist."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        block = builder.load(_pointer(context, builder, signature, arguments, _BYTES, BLOCK), align=1)
+        block = load_block(context, builder, signature, arguments)
         shifted = builder.sub(block, _repeat(builder, arguments[2]))
         return builder.bitcast(builder.icmp_unsigned("<", shifted, _repeat(builder, arguments[3])), _I64)
 
@@ -47,11 +58,10 @@ def copy_block(_: Any, data: Any, at: Any, out: Any, to: Any, keep: Any, lower: 
     """Copy 64 bytes to `out[to:]`, zeroing those not in `keep` and lower-casing those in `lower`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        block = builder.load(_pointer(context, builder, signature, arguments, _BYTES, BLOCK), align=1)
-        keep, lower = (builder.bitcast(mask, _BITS) for mask in arguments[4:])
-        block = builder.select(lower, builder.or_(block, _BYTES([32] * BLOCK)), block)
-        target = _pointer(context, builder, types.void(out, types.int64), arguments[2:], _BYTES, BLOCK)
-        builder.store(builder.select(keep, block, _BYTES(None)), target, align=1)
+        block = load_block(context, builder, signature, arguments)
+        keep, lower = (builder.bitcast(mask, BITS) for mask in arguments[4:])
+        block = builder.select(lower, builder.or_(block, BYTES([32] * BLOCK)), block)
+        store_block(context, builder, signature, arguments, builder.select(keep, block, BYTES(None)))
 
     return types.void(data, types.int64, out, types.int64, types.int64, types.int64), emit
 
@@ -85,6 +95,25 @@ def without_lowest(_: Any, mask: Any) -> Any:
 @intrinsic
 def count_bits(_: Any, mask: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, masks: builder.ctpop(masks[0])
+
+
+@helper
+def before(index: int) -> int:
+    """The mask of the bits below `index`, which is less than 64."""
+    return ~(-1 << index)
+
+
+@helper
+def write_indexes(mask: int, at: int, out: Offsets, to: int, group: int) -> int:
+    """Append the set bits' indexes. Writing a `group` at a time, spare ones too, saves a mispredicted branch."""
+    end: int = to + count_bits(mask)
+    while True:
+        for k in range(group):
+            out[np.uint64(to + k)] = at + lowest(mask)
+            mask = without_lowest(mask)
+        to += group
+        if to >= end:
+            return end
 
 
 @helper

@@ -1,11 +1,13 @@
 """Tokenising: `spell` writes each record's tokens with zero bytes between them, and `split` finds them."""
 
 import numpy as np
+from numpy import uint64 as u  # numba tests a signed index for wrap-around at each use
 
 from streamw2v.batch import Bytes, Offsets
 from streamw2v.kernels.jit import helper, kernel
 from streamw2v.kernels.masks import (
     BLOCK,
+    before,
     copy_block,
     copy_bytes,
     count_bits,
@@ -13,15 +15,16 @@ from streamw2v.kernels.masks import (
     store_word,
     within,
     without_lowest,
+    write_indexes,
 )
-from streamw2v.kernels.memory import load_word
+from streamw2v.kernels.utf8 import decode, wide_characters
 from streamw2v.kernels.verdicts import GOOD, INVALID_UTF8, NOT_NFC, TEXT, TOKENS, UNSEGMENTED, VERBATIM
 
 # `table[rule, code point]` is zero until it is filled in. Its lowest four bits are the character's kind:
 GAP, LETTER, MARK, JOINER, ZWJ, EMOJI, FLAG, MODIFIER, IGNORED, FORBIDDEN = range(1, 11)
 # NFC may change an ACCENT after a BASE, a SECOND after a FIRST, and what is UNSTABLE after anything.
 ACCENT, SECOND, BASE, FIRST, UNSTABLE = (1 << bit for bit in range(4, 9))
-CAPITAL_SIGMA = 1 << 9
+PLAIN = 1 << 9  # a letter or mark that needs no special care, and whose spelling has its own size
 UNSPACED = 1 << 10  # of a script that is written without spaces
 SYLLABLE = 1 << 11  # and worth two letters
 # From these bits on come the size of its spelling in a token, and that spelling as UTF-8.
@@ -29,7 +32,7 @@ SIZE, SPELLING = 12, 15
 
 _LONG_RUN = 10  # letters; the words of segmented Chinese, Japanese or Thai are shorter on average
 _UNKNOWN = 255
-_APOSTROPHE = 39
+_APOSTROPHE, _CAPITAL_SIGMA = map(ord, "'Σ")
 
 
 @kernel
@@ -72,22 +75,20 @@ def _spell_record(
     to, token = start, GAP  # the kind of the token being written
     held = 0  # bytes of a joiner, which stays only if the token goes on
     previous = clashes = 0
-    sigma_end = run_end = -1
+    sigma_end = run_end = -2
     runs = run_bytes = run_letters = 0
     while at < end:
-        if token <= LETTER and held == 0 and to != sigma_end:
-            # Two short cuts take nearly all text. Whatever they leave goes the long way, below.
-            size = _copy_ascii(data, at, end, rule, out, to) if _is_ascii_ahead(data, at) else 0
+        # A short cut takes nearly all text. The character that stops it goes the long way, below.
+        in_run = to <= run_end + 1  # of a script that it cannot take
+        if token <= LETTER and held == 0 and to != sigma_end and not in_run and at + BLOCK <= len(data):
+            size, previous = _copy_plain(data, at, end, rule, table[rule], out, to, token, previous)
             if size:
-                at, to, previous = at + size, to + size, 0
-                token = LETTER if out[np.uint64(to - 1)] else GAP
-                continue
-            first = at
-            at, to, token, previous = _copy_plain(data, at, end, table[rule], out, to, token, previous)
-            if at > first:
-                continue
+                at, to = at + size, to + size
+                token = LETTER if out[u(to - 1)] else GAP
+                if size >= BLOCK - 3 or at == end:  # the block ended, perhaps within a character
+                    continue
 
-        code, size = _decode(data, at, end)
+        code, size = decode(data, at, end)
         at += size
         character = table[rule, code]
         kind = character & 15
@@ -95,7 +96,7 @@ def _spell_record(
             return INVALID_UTF8, start
         if character == 0:
             return _UNKNOWN, start
-        clashes, previous = clashes | _clash(previous, character), character
+        clashes, previous = clashes | character & (UNSTABLE | _clashing(previous)), character
         if kind == IGNORED:
             continue
         if not _extends(token, held, kind):
@@ -103,7 +104,7 @@ def _spell_record(
             token = kind if kind == LETTER or EMOJI <= kind <= FLAG else GAP
         elif token == FLAG:
             token = EMOJI
-        elif character & CAPITAL_SIGMA:
+        elif code == _CAPITAL_SIGMA and rule == TEXT:
             sigma_end = to + 2
         size = 0 if token == GAP else character >> SIZE & 7
         held = size if JOINER <= kind <= ZWJ else 0
@@ -137,82 +138,61 @@ def _extends(token: int, held: int, kind: int) -> bool:
 def _end_token(out: Bytes, to: int, sigma_end: int) -> int:
     if to == sigma_end:
         out[to - 1] = 0x82  # the last byte of a final sigma
-    out[np.uint64(to)] = 0
+    out[u(to)] = 0
     return to + 1
 
 
 @helper
-def _clash(previous: int, character: int) -> int:
-    return character & (UNSTABLE | previous >> 2 & (ACCENT | SECOND))
+def _clashing(previous: int) -> int:
+    """The flags by which NFC may change a character that follows this one."""
+    return previous >> 2 & (ACCENT | SECOND)
 
 
 @helper
 def _copy_plain(
-    data: Bytes, at: int, end: int, table: Offsets, out: Bytes, to: int, token: int, previous: int
-) -> tuple[int, int, int, int]:
-    """Spell letters, marks and gaps until something else comes, or ASCII. Returns what that changes."""
-    while at < end:
-        code, size = _decode(data, at, end)
-        character = table[np.uint64(code)]
-        kind = character & 15
-        unusual = _clash(previous, character) | character & (CAPITAL_SIGMA | UNSPACED)
-        if size == 0 or not GAP <= kind <= MARK or unusual:
-            break
-        token = token if kind == MARK else kind
-        store_word(out, to, character >> SPELLING if token == LETTER else 0)
-        at, to, previous = at + size, to + (character >> SIZE & 7), character
-        if size == 1 and _is_ascii_ahead(data, at):
-            break
-    return at, to, token, previous
-
-
-@helper
-def _is_ascii_ahead(data: Bytes, at: int) -> bool:
-    return at + BLOCK <= len(data) and load_word(data, at) & np.uint64(0x80808080) == 0
-
-
-@helper
-def _copy_ascii(data: Bytes, at: int, end: int, rule: int, out: Bytes, to: int) -> int:
-    """Spell up to a block of characters that need no context, and return how many."""
-    special, keep, capitals = within(data, at, 128, 128), -1, 0
+    data: Bytes, at: int, end: int, rule: int, table: Offsets, out: Bytes, to: int, token: int, previous: int
+) -> tuple[int, int]:
+    """Spell up to a block of ASCII and plain characters. Returns their size, and what `previous` then is."""
+    wide, special, keep, capitals = within(data, at, 128, 128), 0, -1, 0
     if rule == TEXT:
         capitals = within(data, at, 65, 26)
-        keep = capitals | within(data, at, 97, 26) | within(data, at, 48, 10) | within(data, at, 95, 1)
-        special |= within(data, at, 0, 1) | within(data, at, _APOSTROPHE, 1)
+        keep = wide | capitals | within(data, at, 97, 26) | within(data, at, 48, 10) | within(data, at, 95, 1)
+        special = within(data, at, 0, 1) | within(data, at, _APOSTROPHE, 1)
     elif rule == TOKENS:
         keep = ~(within(data, at, 9, 5) | within(data, at, 28, 5))
-        special |= within(data, at, 0, 1)
+        special = within(data, at, 0, 1)
     copy_block(data, at, out, to, keep, capitals)
-    if special == 0 and at + BLOCK <= end:
-        return BLOCK  # as a branch, this lets the next block start before the masks are ready
-    size: int = lowest(special)
-    return size if size < end - at else end - at
+    if special | wide == 0 and at + BLOCK <= end:
+        return BLOCK, 0  # as a branch, this lets the next block start before the masks are ready
+    size = min(lowest(special), end - at, BLOCK - 1)
+    if wide & before(size) == 0:
+        return size, 0 if size else previous
+
+    leads, size = wide_characters(data, at, size)
+    after_gap = ~(keep << 1 | (token == LETTER))
+    while leads:
+        k = lowest(leads)
+        character = _respell(data, at + k, table, out, to + k)
+        # A mark after a gap is dropped. Of LETTER and MARK, only the latter is odd.
+        if (character ^ PLAIN) & (PLAIN | _clashing(previous) | after_gap >> k & 1):
+            size = k
+            break
+        leads, previous = without_lowest(leads), character
+    return size, 0 if size and data[u(at + size - 1)] < 128 else previous
 
 
 @helper
-def _decode(data: Bytes, at: int, end: int) -> tuple[int, int]:
-    """The code point at `at` and its size in bytes, which is 0 if it is not valid UTF-8."""
-    lead: int = np.int64(data[np.uint64(at)])  # type: ignore[assignment]
-    if lead < 0x80:
-        code, size, valid = lead, 1, True
-    elif lead < 0xE0:
-        code, size = (lead - 0xC0) << 6 | _payload(data, at + 1, end), 2
-        valid = code >= 0x80
-    elif lead < 0xF0:
-        code, size = (lead - 0xE0) << 12 | _payload(data, at + 1, end) << 6 | _payload(data, at + 2, end), 3
-        valid = code >= 0x800 and code >> 11 != 0xD800 >> 11
+def _respell(data: Bytes, at: int, table: Offsets, out: Bytes, to: int) -> int:
+    """Look up a valid character of two or three bytes, and write that many bytes of its spelling."""
+    lead, second = np.int64(data[u(at)]), np.int64(data[u(at + 1)])
+    if lead < 0xE0:
+        character: int = table[u(((lead - 0xC0) << 6) + second - 0x80)]
     else:
-        code = (lead - 0xF0) << 18 | _payload(data, at + 1, end) << 12 | _payload(data, at + 2, end) << 6
-        code, size = code | _payload(data, at + 3, end), 4
-        valid = 0x10000 <= code <= 0x10FFFF
-    return (code, size) if valid else (0, 0)
-
-
-@helper
-def _payload(data: Bytes, at: int, end: int) -> int:
-    """The six bits of a continuation byte, or -1, which makes the whole code point negative."""
-    bits = np.int64(data[np.uint64(at)]) ^ 0x80 if at < end else 64
-    return bits if bits < 64 else -1  # type: ignore[return-value]
+        third = np.int64(data[u(at + 2)])
+        character = table[u(((lead - 0xE0) << 12) + ((second - 0x80) << 6) + third - 0x80)]
+        out[u(to + 2)] = character >> (SPELLING + 16)
+    out[u(to)], out[u(to + 1)] = character >> SPELLING, character >> (SPELLING + 8)
+    return character
 
 
 @kernel
@@ -228,24 +208,12 @@ def split(spelled: Bytes, bounds: Offsets, starts: Offsets, ends: Offsets, offse
         carry = inside >> 63 & 1
         firsts = inside & ~after_inside
         while record < len(bounds) and bounds[record] < at + BLOCK:
-            offsets[record] = started + count_bits(firsts & ~(-1 << (bounds[record] - at)))
+            offsets[record] = started + count_bits(firsts & before(bounds[record] - at))
             record += 1
-        started = _write_indexes(firsts, at, starts, started)
-        ended = _write_indexes(after_inside & ~inside, at, ends, ended)
+        started = write_indexes(firsts, at, starts, started, 16)
+        ended = write_indexes(after_inside & ~inside, at, ends, ended, 16)
     longest = 0
     for token in range(offsets[-1]):
         size = ends[token] - starts[token]
         longest = size if size > longest else longest
     return longest
-
-
-@helper
-def _write_indexes(mask: int, at: int, out: Offsets, to: int) -> int:
-    """Append the set bits' indexes. Writing 16 at a time, spare ones too, saves a mispredicted branch."""
-    end: int = to + count_bits(mask)
-    while to < end:
-        for k in range(16):
-            out[np.uint64(to + k)] = at + lowest(mask)
-            mask = without_lowest(mask)
-        to += 16
-    return end

@@ -9,7 +9,8 @@ from crc32c import crc32c
 
 from streamw2v.batch import MAX_RECORD_BYTES, Batch, Reject, Spans
 from streamw2v.config.input import Format
-from streamw2v.kernels.lines import CR, find_records
+from streamw2v.kernels.lines import count_breaks, find_records
+from streamw2v.kernels.masks import BLOCK
 from streamw2v.sources.base import BATCH_BYTES
 from streamw2v.sources.streams import Stream
 
@@ -39,7 +40,7 @@ class Mark:
 def whole_records(data: bytes, quoted: bool, final: bool) -> tuple[Spans, int]:
     """The records that have a line end, and the size of them all."""
     view = np.frombuffer(data, np.uint8)
-    room = np.count_nonzero(view <= CR)
+    room = count_breaks(view) + BLOCK
     starts, ends = np.empty(room, np.int64), np.empty(room, np.int64)
     count, size = find_records(view, quoted, final, starts, ends)
     return Spans.over(data, starts[:count], ends[:count]), size

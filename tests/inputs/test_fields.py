@@ -1,7 +1,9 @@
+import codecs
 import csv
 import io
 import json
 import random
+import unicodedata
 
 import pytest
 
@@ -74,6 +76,45 @@ def test_damaged_json_agrees_with_the_json_module():
             assert result == plain_json_field(record), record
             compared += 1
     assert compared > 3900
+
+
+def test_runs_of_escapes_agree_with_the_json_module():
+    rng = random.Random(7)
+    edges = [0x20, 0x7F, 0x80, 0x7FF, 0x800, 0xD7FF, 0xE000, 0xFFFF]
+    others = [" ", "u", "plain words", "ж", "\\n", "\\\\", '\\"', "\\ud83d\\uDE00"]
+    damage = ["\\u12", "\\u04g0", "\\U0430", "\\", '"', "\t", "\\uD800", "\\udfff"]
+
+    def piece():
+        code = rng.choice([rng.choice(edges), rng.randrange(1, 0x1000), rng.randrange(1, 0xD800)])
+        return rng.choice([f"\\u{code:04x}"] * 3 + [f"\\u{code:04X}", rng.choice(others)])
+
+    records, expected = [], []
+    for _ in range(3000):
+        parts = [piece() for _ in range(rng.randint(1, 40))] + rng.choices(damage, k=rng.random() < 0.3)
+        rng.shuffle(parts)
+        records.append(f'{{"t": ["{"".join(parts)}"]}}'.encode())
+        try:
+            token = json.loads(records[-1])["t"][0].encode().decode()
+            expected.append([unicodedata.normalize("NFC", token)])
+        except ValueError as error:
+            expected.append("invalid_utf8" if isinstance(error, UnicodeError) else "invalid_json")
+    assert decode(records, field="t") == expected
+    assert [decode([record], field="t")[0] for record in records[:300]] == expected[:300]
+
+
+def test_random_lines_end_where_python_ends_them():
+    rng = random.Random(8)
+    for _ in range(2000):
+        parts = [b"\n", b"\r", b"\r\n", b"a", b"\x0b", codecs.BOM_UTF8, b"long line " * 6]
+        data = b"".join(rng.choices(parts, k=rng.randint(0, 40)))
+        for final in True, False:
+            lines = data.splitlines(keepends=True)
+            if not data.endswith((b"\n", b"\r") if final else b"\n"):
+                del lines[-1:]
+            records, size = records_module.whole_records(data, quoted=False, final=final)
+            assert size == sum(map(len, lines))
+            found = list(map(records.at, range(records.size)))
+            assert found == [line.removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n") for line in lines]
 
 
 def test_each_cut_of_a_json_record_is_refused_at_the_end_of_the_buffer():

@@ -1,6 +1,8 @@
 import random
 import re
+import time
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -70,9 +72,16 @@ def test_random_text_matches_the_plain_twin(format, twin):
     texts = []
     for _ in range(4000):
         alphabet = [*rng.sample(ALPHABET, rng.randint(1, 8)), *["Some plain words "] * rng.randint(0, 3)]
-        texts.append("".join(rng.choices(alphabet, k=rng.randint(0, 25))))
+        texts.append("".join(rng.choices(alphabet, k=rng.randint(0, rng.choice([25, 90])))))
     for text, tokens in zip(texts, decode([text.encode() for text in texts], format=format), strict=True):
         assert tokens == twin(text) or (tokens == "unsegmented" and re.search("[中かก]", text)), ascii(text)
+
+
+@RULES
+def test_each_character_within_a_word_and_after_a_gap_matches_the_plain_twin(format, twin):
+    codes = [*range(1, 0x3500), *range(0xA000, 0xAD00), *range(0xD700, 0xD800), *range(0xF8FF, 0x10000)]
+    texts = [f"ж{character}ж {character}a" for character in map(chr, codes)]
+    assert decode([text.encode() for text in texts], format=format) == list(map(twin, texts))
 
 
 @RULES
@@ -90,8 +99,9 @@ def test_all_that_unicode_composes_is_normalised(format, twin):
 def test_random_bytes_are_rejected_just_when_python_refuses_them(format, twin):
     rng = random.Random(2)
     edges = b"\0a \x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xdf\xe0\xe1\xed\xef\xf0\xf4\xf5\xf8\xff"
+    starts = ["", "x" * 63, *(letter * size for letter in "жक" for size in (1, 20, 21, 30, 31))]
     records = [
-        b"x" * rng.choice([0, 63]) + bytes(rng.choices(edges, k=rng.randint(1, 4))) for _ in range(20_000)
+        rng.choice(starts).encode() + bytes(rng.choices(edges, k=rng.randint(1, 4))) for _ in range(40_000)
     ]
     for record, tokens in zip(records, decode(records, format=format), strict=True):
         text = record.decode(errors="surrogateescape")
@@ -116,6 +126,23 @@ def test_a_tokenizer_serves_strings_only_and_its_failures_are_rejects():
     assert decode([b"abc"], tokenizer="builtins:str") == ["tokenizer_failed"]
     with pytest.raises(ConfigError, match="PYTHONPATH"):
         decode([b"abc"], tokenizer="no_such_module:split")
+
+
+def test_several_threads_decode_at_once_but_take_turns_in_a_tokenizer(monkeypatch):
+    inside = []
+
+    def fragile(text):
+        inside[:] = text.split()
+        time.sleep(0.001)
+        return list(inside)
+
+    monkeypatch.setattr("builtins.fragile", fragile, raising=False)
+    texts = [f"{chr(0x1401 + number)} {number} " * 100 for number in range(64)]
+    batches = [Batch(Spans.of([text.encode()]), str) for text in texts]
+    for tokenizer in None, "builtins:fragile":
+        with ThreadPoolExecutor(8) as pool:
+            decoded = pool.map(TextDecoder(InputConfig(tokenizer=tokenizer)).decode, batches)
+            assert [tokens.tokens.strings() for tokens in decoded] == list(map(str.split, texts))
 
 
 def test_an_oversized_token_is_dropped_alone():
