@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from streamw2v.daemon.dead_letters import DeadLetters
 from streamw2v.errors import SnapshotError
 from streamw2v.model import StreamingModel
-from streamw2v.model.parts import Copier, copy_of, reserve
+from streamw2v.model.parts import Copier, copy_into, reserve
 from streamw2v.snapshots import Snapshot, Store, open_snapshot
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 Array = NDArray[Any]
 
 _RETRY = 10.0  # seconds, unless snapshots are due more often anyway
+_UNTOUCHED = 16 << 20  # bytes of a copy whose page faults may fall into the pause
 
 
 class Snapshotter:
@@ -48,7 +49,7 @@ class Snapshotter:
         self._saved_version = model.version
         self._saved_settings = resumed and resumed.meta["settings"]
         self._thread = ThreadPoolExecutor(1, "snapshot")
-        self._room: Future[_Room] | None = None
+        self._room: _Room | None = None
         self._writing: Future[None] | None = None
 
     def tick(self) -> None:
@@ -59,10 +60,9 @@ class Snapshotter:
             self._due = time.monotonic() + self._every
             if self.failures:
                 gc.collect()  # a failed write's traceback holds its copy of the model
-            self._room = self._thread.submit(_Room, _state_bytes(self._model))
-            futures.wait([self._room], 0.005)  # a small model need not wait for the next tick
-        if self._room and self._room.done():
-            room, self._room = self._room.result(), None
+            self._room = _Room(self._thread)
+        if self._room and self._room.ready_for(_state_bytes(self._model)):
+            room, self._room = self._room, None
             self._writing = self._snapshot(copy=room.copy)
 
     def hasten(self) -> None:
@@ -118,17 +118,31 @@ class Snapshotter:
 class _Room:
     """Memory for a copy of a model. Its page faults cost more than copying, so they precede the pause."""
 
-    def __init__(self, size: int) -> None:
-        self._free = reserve((2 * size,), np.uint8)  # the model grows meanwhile
-        self._free[: size : mmap.PAGESIZE] = 0
+    def __init__(self, thread: ThreadPoolExecutor) -> None:
+        self._thread = thread
+        self._free = np.empty(0, np.uint8)
+        self._touched = 0
+        self._touching: Future[None] | None = None
+
+    def ready_for(self, size: int) -> bool:
+        """Ask again until it is. The model may grow meanwhile, and the room follows up to twice its first size."""
+        if self._touching is None:
+            self._free = reserve((2 * size,), np.uint8)
+        elif not self._touching.done():
+            return False
+        elif min(size, len(self._free)) <= self._touched + _UNTOUCHED:
+            return True
+        self._touching = self._thread.submit(self._free[self._touched : size : mmap.PAGESIZE].fill, 0)
+        self._touched = size
+        return bool(futures.wait([self._touching], 0.005).done)  # a small model need not wait for a tick
 
     def copy(self, array: Array) -> Array:
         if array.nbytes > len(self._free):
-            return copy_of(array)
-        copy = self._free[: array.nbytes]
+            return array.copy()
+        copy = self._free[: array.nbytes].view(array.dtype).reshape(array.shape)
         self._free = self._free[array.nbytes + -array.nbytes % 64 :]
-        copy[:] = array.ravel().view(np.uint8)
-        return copy.view(array.dtype).reshape(array.shape)
+        copy_into(copy, array)
+        return copy
 
 
 def _state_bytes(model: StreamingModel) -> int:

@@ -10,7 +10,7 @@ from streamw2v.kernels.arithmetic import dot
 from streamw2v.kernels.jit import kernel
 from streamw2v.kernels.lanes import lane
 from streamw2v.kernels.random import below, draw, uniform
-from streamw2v.kernels.rows import ENERGY, WINDOWS, Layout, block_targets, score_block
+from streamw2v.kernels.rows import ENERGY, WINDOWS, Layout, block_targets, prefetch_row, score_block
 from streamw2v.kernels.sgns import Rule
 
 
@@ -40,6 +40,9 @@ def blend(
     """Add each output row, brought to the input row's length, to that row: fully at first, less as it matures."""
     size = vectors.shape[1]
     for i in range(slots.size):
+        ahead = slots[min(i + 8, slots.size - 1)]
+        prefetch_row(layout, inputs, ahead)
+        prefetch_row(layout, outputs, ahead)
         given, taken = inputs[slots[i]], outputs[slots[i]]
         given_square, taken_square = dot(layout, given, given), dot(layout, taken, taken)
         share = maturity / (maturity + taken[WINDOWS]) if maturity else 0.0

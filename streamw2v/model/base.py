@@ -5,37 +5,27 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from functools import cached_property, partial
 from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamw2v.batch import Batch, Decoded, Floats, Ids, Offsets, Positions, Reject, Spans
+from streamw2v.batch import Batch, Decoded, Floats, Ids, Positions, Reject, Spans
 from streamw2v.config import Kind, Settings, settings_from_keywords
 from streamw2v.errors import ConfigError
 from streamw2v.model.noise import Noise
-from streamw2v.model.parts import Copier, Part, State
+from streamw2v.model.parts import Copier, Part
+from streamw2v.model.published import Published, ranked
+from streamw2v.model.saving import snapshot_of, states_of
 from streamw2v.model.trainer import Trainer
-from streamw2v.model.vocabulary import Vocabulary, packed_tokens
+from streamw2v.model.vocabulary import Vocabulary
 from streamw2v.model.weights import Weights
 from streamw2v.snapshots import Snapshot, Store, open_snapshot
 
 if TYPE_CHECKING:
     from streamw2v.model.live import LiveVectors
-
-
-class Published(NamedTuple):
-    """The tokens seen `min_count` times, most frequent first."""
-
-    slots: Ids
-    tokens: Spans
-    counts: Offsets
-    vectors: Floats
 
 
 class StreamingModel(ABC):
@@ -194,28 +184,21 @@ class StreamingModel(ABC):
     def published(self) -> Published:
         with self.lock:
             weights = self.weights.state()
-            slots, tokens, counts = self._ranked(self.vocabulary.state())
+            slots, counts = ranked(self.vocabulary.state()["slots"], self.settings.model.min_count)
+            tokens = self.vocabulary.tokens(slots)
         return Published(slots, tokens, counts, self.weights.vectors(slots, weights))
-
-    def _ranked(self, vocabulary: State) -> tuple[Ids, Spans, Offsets]:
-        counts = vocabulary["slots"]["count"]
-        slots = np.flatnonzero(counts >= self.settings.model.min_count).astype(np.int32)
-        slots = slots[np.argsort(-counts[slots], kind="stable")]
-        return slots, packed_tokens(vocabulary["slots"], vocabulary["text"], slots), counts[slots]
 
     # Snapshots
 
     def save(self, folder: str | PathLike[str], keep: int = 3) -> None:
         """Add a snapshot to a model folder, which keeps the latest `keep`."""
-        with Store(Path(folder), keep) as store:
+        with Store(folder, keep) as store:
             store.write(self.capture()())
 
     @classmethod
     def load(cls, folder: str | PathLike[str], **keywords: Any) -> Self:
         """Go on from a model folder's current snapshot. Keywords replace the settings stored there."""
-        return cls.restore(
-            open_snapshot(Path(folder), verify=True), cls._settings_from(keywords, implied=False)
-        )
+        return cls.restore(open_snapshot(folder, verify=True), cls._settings_from(keywords, implied=False))
 
     def summary(self) -> dict[str, Any]:
         """What `streamw2v info` tells of the model."""
@@ -248,28 +231,7 @@ class StreamingModel(ABC):
             for name, part in self.parts.items()
         }
         states["model"] = {"seeds": self._seeds, "fixed": self.fixed()}
-        return partial(self._snapshot, deepcopy(self.summary()), states)
-
-    def _snapshot(self, summary: dict[str, Any], states: Mapping[str, State]) -> Snapshot:
-        with ThreadPoolExecutor(1) as beside:
-            sound = beside.submit(self.weights.sound, states["weights"])
-            slots, tokens, counts = self._ranked(states["vocabulary"])
-            vectors = self.weights.vectors(slots, states["weights"])
-        if not sound.result():
-            raise self.trainer.divergence()
-        arrays: dict[str, NDArray[Any]] = {
-            "vectors": vectors,
-            "tokens": tokens.data,
-            "token_offsets": np.append(tokens.starts, len(tokens.data)),
-            "counts": counts,
-        }
-        if "senses" in states:
-            arrays["slots"] = slots
-        values: dict[str, Any] = {}
-        for name, state in states.items():
-            for key, value in state.items():
-                (arrays if isinstance(value, np.ndarray) else values)[f"{name}.{key}"] = value
-        return Snapshot(summary | {"published": len(slots), "state": values}, arrays)
+        return partial(snapshot_of, deepcopy(self.summary()), states, self.weights, self.trainer.divergence())
 
     @classmethod
     def restore(cls, snapshot: Snapshot, settings: Settings | None = None) -> Self:
@@ -281,11 +243,7 @@ class StreamingModel(ABC):
             raise ConfigError(
                 f"this is a model of kind {meta['kind']}, not {wanted}: use another model folder"
             )
-        states: dict[str, dict[str, Any]] = {}
-        for dotted, value in {**snapshot.arrays, **meta["state"]}.items():
-            name, _, key = dotted.partition(".")
-            states.setdefault(name, {})[key] = value
-        model = cls(settings)
+        model, states = cls(settings), states_of(snapshot)
         model.records, model.tokens, model.evictions = meta["records"], meta["tokens"], meta["evictions"]
         model.rejected.update(meta["rejected_by_cause"])
         model.positions = deepcopy(meta["positions"])

@@ -3,6 +3,7 @@
 import math
 import mmap
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Protocol
 
@@ -18,6 +19,7 @@ State = Mapping[str, Any]
 Copier = Callable[[NDArray[Any]], NDArray[Any]]
 
 _HUGE_PAGE = 2 << 20
+_COPIERS, _SHARED_COPY = 4, 16 << 20
 
 
 class Part(Protocol):
@@ -47,7 +49,11 @@ def reserve(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     return np.frombuffer(pages, dtype, count).reshape(shape)
 
 
-def copy_of(array: NDArray[Any]) -> NDArray[Any]:
-    copy = reserve(array.shape, array.dtype)
-    copy.reshape(-1).view(np.uint8)[:] = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-    return copy
+def copy_into(target: NDArray[Any], source: NDArray[Any]) -> None:
+    """Fill a contiguous array of the same size and type. Threads share a large one, and its page faults."""
+    into, out_of = target.reshape(-1).view(np.uint8), source.ravel().view(np.uint8)
+    if source.nbytes < _SHARED_COPY:
+        into[:] = out_of
+        return
+    with ThreadPoolExecutor(_COPIERS) as pool:
+        list(pool.map(np.copyto, np.array_split(into, _COPIERS), np.array_split(out_of, _COPIERS)))

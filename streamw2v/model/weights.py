@@ -14,7 +14,7 @@ from streamw2v.kernels import private
 from streamw2v.kernels import weights as kernels
 from streamw2v.kernels.rows import Layout
 from streamw2v.kernels.sgns import Rule
-from streamw2v.model.parts import State, reserve
+from streamw2v.model.parts import State, copy_into, reserve
 from streamw2v.model.vocabulary import Vocabulary
 
 FIRST_ENERGY = 20.0
@@ -100,7 +100,8 @@ class Weights:
     def restore(self, state: State) -> None:
         self.scale, self.maturity, self.bias = state["scale"], state["maturity"], state["bias"]
         self._used = len(state["inputs"])
-        self.inputs[: self._used], self.outputs[: self._used] = state["inputs"], state["outputs"]
+        copy_into(self.inputs[: self._used], state["inputs"])
+        copy_into(self.outputs[: self._used], state["outputs"])
 
     def _matrices(self, state: State) -> tuple[Floats, ...]:
         return state["inputs"], state["outputs"]

@@ -1,18 +1,24 @@
 """Durable writes of single files."""
 
 import errno
+import fcntl
 import io
+import math
 import mmap
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 from crc32c import crc32c
 from numpy.typing import NDArray
 
 _CHUNK = 4 << 20
+_HUGE_PAGE = 2 << 20
 _DIRECT = getattr(os, "O_DIRECT", 0)
 
 
@@ -21,30 +27,34 @@ class Checksum(TypedDict):
     crc32c: int
 
 
-def write_array(path: Path, array: NDArray[Any]) -> Checksum:
-    """Write a .npy file past the page cache, which is faster and takes no memory from the model."""
-    array = np.require(array, requirements="C")
+class Blocks(NamedTuple):
+    """An array that is made as it is written, some rows at a time."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    rows: Iterable[NDArray[Any]]
+
+
+def write_array(path: Path, array: Blocks) -> Checksum:
+    """Write a .npy file. A large one goes past the page cache, which is faster and takes no memory."""
     header = io.BytesIO()
-    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))
-    parts = header.getbuffer(), array.reshape(-1).view(np.uint8).data
-    if array.nbytes >= _CHUNK:
-        try:
-            return _write_direct(path, parts)
-        except OSError as error:
-            if error.errno != errno.EINVAL:  # how a file system declines O_DIRECT
-                raise
-    return write_file(path, *parts)
+    layout = {
+        "descr": np.lib.format.dtype_to_descr(array.dtype),
+        "fortran_order": False,
+        "shape": array.shape,
+    }
+    np.lib.format.write_array_header_1_0(header, layout)
+    parts = chain([header.getbuffer()], (rows.ravel().view(np.uint8).data for rows in array.rows))
+    size = header.tell() + math.prod(array.shape) * array.dtype.itemsize
+    return _write_direct(path, parts, size) if size > _CHUNK else write_file(path, b"".join(parts))
 
 
-def write_file(path: Path, *parts: bytes | memoryview) -> Checksum:
-    crc = 0
+def write_file(path: Path, content: bytes) -> Checksum:
     with path.open("wb") as file:
-        for part in parts:
-            crc = crc32c(part, crc)
-            file.write(part)
+        file.write(content)
         file.flush()
         os.fsync(file.fileno())
-    return {"bytes": sum(map(len, parts)), "crc32c": crc}
+    return {"bytes": len(content), "crc32c": crc32c(content)}
 
 
 def replace_file(path: Path, content: bytes, mode: int = 0o666) -> None:
@@ -65,24 +75,34 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def _write_direct(path: Path, parts: Iterable[memoryview]) -> Checksum:
-    size = crc = 0
-    with open(
-        path, "wb", buffering=0, opener=lambda name, flags: os.open(name, flags | _DIRECT, 0o666)
-    ) as file:
+def _write_direct(path: Path, parts: Iterable[memoryview], size: int) -> Checksum:
+    crc = 0
+    with path.open("wb", buffering=0) as file:
+        file.truncate(size)  # or each write would have to log a new length
+        set_flags = partial(fcntl.fcntl, file, fcntl.F_SETFL)
+        with suppress(OSError):
+            set_flags(_DIRECT)
         for chunk, used in _aligned_chunks(parts):
-            size += used
             crc = crc32c(chunk[:used], crc)
             while chunk:
-                chunk = chunk[file.write(chunk) :]
+                try:
+                    chunk = chunk[file.write(chunk) :]
+                except OSError as error:  # some file systems decline O_DIRECT only now
+                    if error.errno != errno.EINVAL or not fcntl.fcntl(file, fcntl.F_GETFL) & _DIRECT:
+                        raise
+                    set_flags(0)
         file.truncate(size)
         os.fsync(file.fileno())
     return {"bytes": size, "crc32c": crc}
 
 
 def _aligned_chunks(parts: Iterable[memoryview]) -> Iterator[tuple[memoryview, int]]:
-    """Pass `parts` through one buffer of whole pages, as O_DIRECT demands, with the bytes used each time."""
-    buffer = np.frombuffer(mmap.mmap(-1, _CHUNK, mmap.MAP_PRIVATE), np.uint8)
+    """Pass `parts` through one buffer of whole pages, as O_DIRECT demands, with the bytes used each time.
+
+    NumPy asks for huge pages at this size. They are contiguous, so the disk takes a chunk in one request.
+    """
+    room = np.empty(_CHUNK + _HUGE_PAGE, np.uint8)
+    buffer = room[-room.ctypes.data % _HUGE_PAGE :][:_CHUNK]
     used = 0
     for part in parts:
         while part:
@@ -92,4 +112,5 @@ def _aligned_chunks(parts: Iterable[memoryview]) -> Iterator[tuple[memoryview, i
             if used == _CHUNK:
                 yield buffer.data, used
                 used = 0
+    buffer[used : used + mmap.PAGESIZE] = 0
     yield buffer.data[: used + -used % mmap.PAGESIZE], used

@@ -9,9 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-
-from streamw2v.errors import DivergedError, SnapshotError
+from streamw2v.errors import SnapshotError
 from streamw2v.snapshots.disk import replace_file, sync
 from streamw2v.snapshots.folder import (
     POINTER,
@@ -127,9 +125,6 @@ class Store:
             self._sweep()
 
     def _add(self, snapshot: Snapshot) -> int:
-        vectors = snapshot.arrays["vectors"]
-        if not np.isfinite([vectors.min(initial=0), vectors.max(initial=0)]).all():
-            raise DivergedError("some vectors are not finite, so they were not saved: lower model.alpha")
         number = max([0, *self.pointer.kept, *numbers_on_disk(self.folder)]) + 1
         write_snapshot(snapshot, self.folder / _ASIDE, number)
         (self.folder / _ASIDE).rename(self.path(number))

@@ -8,6 +8,7 @@ import numpy as np
 from streamw2v import StreamingNode2Vec, StreamingWord2Vec
 from streamw2v.batch import Batch, Spans
 from streamw2v.model.sessions import SessionModel
+from streamw2v.snapshots import Blocks
 
 
 class Kind(NamedTuple):
@@ -49,7 +50,12 @@ def feed(model, records):
 
 
 def arrays_of(model):
-    return model.capture(copy=np.copy)().arrays
+    snapshot = model.capture(copy=np.copy)()
+    derived = {
+        name: np.array([row for rows in array.rows for row in rows]) if isinstance(array, Blocks) else array
+        for name, array in snapshot.derived()
+    }
+    return snapshot.arrays | derived
 
 
 def differences(model, other):

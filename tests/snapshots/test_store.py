@@ -1,5 +1,7 @@
 import errno
+import fcntl
 import json
+import mmap
 import os
 import shutil
 import threading
@@ -40,17 +42,15 @@ def flip(path, index=-2):
     path.write_bytes(content)
 
 
-@pytest.mark.parametrize("direct", [True, False])
-def test_arrays_come_back_exactly_and_numpy_opens_them(tmp_path, monkeypatch, direct):
-    if not direct:
-        real = os.open
+@pytest.mark.parametrize("refused", ["never", "at once", "on writing"])
+def test_arrays_come_back_exactly_and_numpy_opens_them(tmp_path, monkeypatch, refused):
+    def refusing(*arguments):
+        raise OSError(errno.EINVAL, "Invalid argument")
 
-        def refusing(path, flags, *rest, **keywords):
-            if flags & getattr(os, "O_DIRECT", 0):
-                raise OSError(errno.EINVAL, "Invalid argument")
-            return real(path, flags, *rest, **keywords)
-
-        monkeypatch.setattr(os, "open", refusing)
+    if refused == "at once":
+        monkeypatch.setattr(fcntl, "fcntl", refusing)
+    elif refused == "on writing":  # as where blocks are larger than pages
+        monkeypatch.setattr(mmap, "PAGESIZE", 1)
     noise = np.random.default_rng(0).integers(256, size=9 << 20, dtype=np.uint8)
     header = 128
     arrays = {f"part.{n}": noise[1 : n + 1] for n in (0, 1, 4 << 20, (8 << 20) - header, (8 << 20) + 4097)}
