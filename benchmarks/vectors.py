@@ -1,28 +1,31 @@
 """Using vectors, beside gensim: search, files, the compact form, import and stability."""
 
-import argparse
+import os
 import tempfile
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from gensim.models import KeyedVectors, Word2Vec
 
-from benchmarks.common import report, score_words, seconds, streamw2v
+from benchmarks import common
+from benchmarks.common import report, score_vectors, seconds, streamw2v
 from streamw2v import StreamingWord2Vec, load_vectors
 from streamw2v.batch import Spans
 from streamw2v.config import Settings
 from streamw2v.model.importing import from_vectors
+from streamw2v.model.parts import reserve
+from streamw2v.snapshots import open_snapshot
+from streamw2v.snapshots.disk import sync
 from streamw2v.vectors import Table, Vectors, unit
 
-PARTS = ("search", "approximate", "files", "compact", "import", "stability")
+PARTS = ("lookups", "search", "approximate", "files", "compact", "import", "stability")
 FURTHER_TOKENS = 1_000_000
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path, help="tokens, a record a line")
-    parser.add_argument("scorer", help="a script that scores a binary word2vec file")
+    parser = common.parser(__doc__, "corpus", "scorer")
     parser.add_argument("--words", type=int, default=1_000_000, help="for search and files")
     parser.add_argument("--index-words", type=int, default=100_000, help="a million takes minutes to index")
     parser.add_argument("--gensim-lines", type=int, default=60_000, help="for the gensim model to import")
@@ -38,12 +41,9 @@ def main():
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-
-        def score(vectors):
-            vectors.export(folder / "scored.bin")
-            return score_words(options.scorer, folder / "scored.bin")
-
+        score = partial(score_vectors, options.scorer)
         parts = {
+            "lookups": lambda: lookups(enlarged(real, options.words)),
             "search": lambda: [search(enlarged(real, n)) for n in (10_000, 100_000, options.words)],
             "approximate": lambda: approximate(enlarged(real, options.index_words)),
             "files": lambda: files(enlarged(real, options.words), folder),
@@ -108,8 +108,8 @@ def files(vectors, folder):
     ours, theirs = from_vectors(StreamingWord2Vec, vectors.table, Settings()), Word2Vec()
     theirs.wv, theirs.syn1neg = ours.wv.to_gensim(), np.ones_like(vectors.vectors)
     model, pickled, exported = folder / "model", str(folder / "gensim.model"), str(folder / "exported.bin")
+    saving(ours, model, theirs, Path(pickled))
     steps = {
-        "save": (lambda: ours.save(model), lambda: theirs.save(pickled)),
         "load to train": (lambda: StreamingWord2Vec.load(model), lambda: Word2Vec.load(pickled)),
         "load to query": (lambda: load_vectors(model), lambda: Word2Vec.load(pickled, mmap="r")),
         "binary export": (
@@ -122,10 +122,62 @@ def files(vectors, folder):
         ),
     }
     for name, actions in steps.items():
-        own, gensim = (seconds(action, 3 if name == "save" else 1) for action in actions)  # disks vary
+        own, gensim = map(seconds, actions)
         report(f"{name}, {len(vectors):,} words, seconds", streamw2v=own, gensim=gensim, speedup=gensim / own)
     runs = [streamw2v("similar", model, vectors.index_to_key[-1]).seconds for _ in range(3)]
     report(f"similar, {len(vectors):,} words, whole process", seconds=np.median(runs))
+
+
+def saving(ours, model, theirs, pickled):
+    """Five saves each, in turns, each to the same place as the one before. The last two of ours prune one."""
+
+    def flush():
+        for path in pickled.parent.glob(f"{pickled.name}*"):
+            sync(path)
+
+    times = [
+        [seconds(action) for action in (lambda: ours.save(model), lambda: theirs.save(str(pickled)), flush)]
+        for _ in range(5)
+    ]
+    own, gensim, flushed = np.median([(own, gensim, gensim + wait) for own, gensim, wait in times], axis=0)
+    size = sum(path.stat().st_size for path in open_snapshot(model, verify=False).path.iterdir())
+    report(
+        f"save, {len(theirs.wv):,} words, seconds",
+        streamw2v=own,
+        gensim=gensim,
+        speedup=gensim / own,
+        gensim_with_fsync=flushed,
+        disk_alone=np.median([bare_write(pickled.with_name("bare"), size) for _ in range(3)]),
+        MB=size // 10**6,
+    )
+
+
+def bare_write(path, size):
+    """The seconds that the disk needs for that many bytes, ready in memory, written directly and flushed."""
+    piece = reserve((64 << 20,), np.uint8)
+    piece[:] = np.random.default_rng(0).integers(256, size=len(piece), dtype=np.uint8)
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_DIRECT)
+    pieces = [piece[: size - size % 4096 - at] for at in range(0, size, len(piece))]
+    taken = seconds(lambda: (os.writev(descriptor, pieces), os.fsync(descriptor)))
+    os.close(descriptor)
+    path.unlink()
+    return taken
+
+
+def lookups(ours):
+    theirs, tokens = ours.to_gensim(), some_tokens(ours, 10_000)
+    live = from_vectors(StreamingWord2Vec, ours.table, Settings()).wv
+    calls = {
+        "[token]": lambda v: [v[token] for token in tokens],
+        "in": lambda v: [token in v for token in tokens],
+        "similarity": lambda v: [v.similarity(token, tokens[0]) for token in tokens],
+        "[tokens]": lambda v: v[tokens],
+    }
+    for name, call in calls.items():
+        own, of_a_model, gensim = (
+            seconds(partial(call, v), 3) / len(tokens) * 1e6 for v in (ours, live, theirs)
+        )
+        report(f"{name}, {len(ours):,} words, µs a token", loaded=own, live=of_a_model, gensim=gensim)
 
 
 def compact(vectors, folder, score):

@@ -2,14 +2,16 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from streamw2v.evaluation.scores import Score, ranks
-from streamw2v.vectors import Vectors, unit
+from streamw2v.vectors import Table, Vectors, unit
 
 RESTRICT_VOCAB = 300_000
+_GUESSES = 5  # besides the question's own three rows
 
 
 def evaluate_pairs(
@@ -19,12 +21,13 @@ def evaluate_pairs(
     case_insensitive: bool = True,
 ) -> Score:
     """Spearman's correlation between ratings and cosines, over the pairs that are covered."""
-    fold, tokens = _spellings(vectors, restrict_vocab, case_insensitive)
-    known = [
-        (tokens[fold(a)], tokens[fold(b)], r) for a, b, r in pairs if {fold(a), fold(b)} <= tokens.keys()
-    ]
+    table = vectors.table
+    rows = _rows_by_spelling(table, restrict_vocab, case_insensitive)
+    folded = ((list(_folded((a, b), case_insensitive)), rating) for a, b, rating in pairs)
+    known = [(rows[a], rows[b], rating) for (a, b), rating in folded if a in rows and b in rows]
     ratings = [rating for *_, rating in known]
-    cosines = np.vecdot(unit(vectors[[a for a, *_ in known]]), unit(vectors[[b for _, b, _ in known]]))
+    ends = unit(table.vectors(np.array([pair[:2] for pair in known], np.int64).reshape(-1, 2)))
+    cosines = np.vecdot(ends[:, 0], ends[:, 1])
     if len(set(ratings)) < 2 or np.ptp(cosines) == 0:
         return Score("spearman", None, len(known), len(pairs))
     spearman, pearson = np.corrcoef(ranks(ratings), ranks(cosines)), np.corrcoef(ratings, cosines)
@@ -38,27 +41,29 @@ def evaluate_analogies(
     case_insensitive: bool = True,
 ) -> Score:
     """The share of covered (a, b, c, d[, section]) for which d is nearest to b - a + c, by 3CosAdd."""
-    fold, tokens = _spellings(vectors, restrict_vocab, case_insensitive)
-    known = [row for row in analogies if all(fold(word) in tokens for word in row[:4])]
-    questions = [[fold(word) for word in row[:4]] for row in known]
-    queries = [[tokens[b], tokens[c], (tokens[a], -1.0)] for a, b, c, _ in questions]
-    answers = vectors.most_similar_batch(queries, 5, restrict_vocab=restrict_vocab)  # type: ignore[arg-type]
+    table = vectors.table
+    rows = _rows_by_spelling(table, restrict_vocab, case_insensitive)
+    folded = ([*_folded(row[:4], case_insensitive), row[4] if len(row) > 4 else ""] for row in analogies)
+    known = [question for question in folded if all(word in rows for word in question[:4])]
+    given = np.array([[rows[word] for word in question[:3]] for question in known], np.int64).reshape(-1, 3)
+    a, b, c = unit(table.vectors(given.T))
+    nearest, _ = table.nearest(unit(b - a + c), _GUESSES + 3, restrict_vocab)
     sections = defaultdict(list)
-    for row, (*given, expected), neighbours in zip(known, questions, answers, strict=True):
+    for (*asked, expected, section), own, found in zip(known, given, nearest, strict=True):
+        tokens = table.tokens_at(found[(found[:, None] != own).all(axis=1)][:_GUESSES])
         # The question's own words may come back in another case.
-        guesses = [fold(token) for token, _ in neighbours if fold(token) not in given]
-        sections[row[4] if len(row) > 4 else ""].append(guesses[:1] == [expected])
+        guesses = [word for word in _folded(tokens, case_insensitive) if word not in asked]
+        sections[section].append(guesses[:1] == [expected])
     accuracy = sum(map(sum, sections.values())) / len(known) if known else None
     details = {name: sum(right) / len(right) for name, right in sections.items() if name}
     return Score("accuracy", accuracy, len(known), len(analogies), details)
 
 
-def _spellings(
-    vectors: Vectors, limit: int, ignore_case: bool
-) -> tuple[Callable[[str], str], dict[str, str]]:
-    """How to fold a word, and the most frequent token for each folded one."""
+def _folded(words: Iterable[str], ignore_case: bool) -> Iterator[str]:
+    return map(partial(unicodedata.normalize, "NFC"), map(str.upper, words) if ignore_case else words)
 
-    def fold(word: str) -> str:
-        return unicodedata.normalize("NFC", word.upper() if ignore_case else word)
 
-    return fold, {fold(token): token for token in reversed(vectors.index_to_key[:limit])}
+def _rows_by_spelling(table: Table, limit: int, ignore_case: bool) -> dict[str, int]:
+    """For each folded word, the row of the most frequent token."""
+    rows = np.arange(len(table))[:limit][::-1]
+    return dict(zip(_folded(table.tokens_at(rows), ignore_case), rows.tolist(), strict=True))

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
+import numpy as np
+
+from streamw2v.batch import Floats
 from streamw2v.vectors import Found, Table, Vectors
 from streamw2v.vectors.senses import SenseSource
 from streamw2v.vectors.subwords import Speller
 
 if TYPE_CHECKING:
-    from streamw2v.model import Published, StreamingModel
+    from streamw2v.model import StreamingModel
 
 
 class LiveVectors(Vectors):
@@ -24,6 +27,8 @@ class LiveVectors(Vectors):
         self._model = model
         self._auto_refresh = auto_refresh
         self._version: int | None = None
+        self._slots: dict[str, int] = {}  # of the published tokens asked for at one version of the model
+        self._slots_version = model.version
         self.min_count = model.settings.model.min_count
         self.vector_size = model.settings.model.vector_size
         state = model.weights.state()
@@ -39,6 +44,23 @@ class LiveVectors(Vectors):
             known = slots >= 0
             return Found(known, self._model.vectors_at(slots[known]))
 
+    def _lists(self, token: str) -> bool:
+        with self._model.lock:
+            return self._slot_of(token) >= 0
+
+    def _listed_vector(self, token: str) -> Floats | None:
+        with self._model.lock:
+            slot = self._slot_of(token)
+            return self._model.vectors_at(np.array([slot], np.int32))[0] if slot >= 0 else None
+
+    def _slot_of(self, token: str) -> int:
+        if self._slots_version != (version := self._model.version):
+            self._slots, self._slots_version = {}, version
+        slot = self._slots.get(token, -1)
+        if slot < 0 and (slot := int(self._model.lookup([token])[0])) >= 0:
+            self._slots[token] = slot
+        return slot
+
     @property
     def table(self) -> Table:
         if self._version is None or (self._auto_refresh and self.outdated):
@@ -49,10 +71,9 @@ class LiveVectors(Vectors):
     def outdated(self) -> bool:
         return self._version != self._model.version
 
-    def refresh(self) -> "Published":
+    def refresh(self) -> None:
         """Copy the table. Searches on other threads use the old one until the new one is whole."""
         version = self._model.version  # read first, so that a change during the copy is not missed
         published = self._model.published()
         self._table = self.table_type(published.tokens, published.vectors, published.counts)
         self._version = version
-        return published

@@ -1,7 +1,6 @@
 """Durable writes of single files."""
 
 import errno
-import fcntl
 import io
 import math
 import mmap
@@ -76,6 +75,8 @@ def sync(path: Path) -> None:
 
 
 def _write_direct(path: Path, parts: Iterable[memoryview], size: int) -> Checksum:
+    import fcntl  # which Windows lacks, where vectors are only read
+
     crc = 0
     with path.open("wb", buffering=0) as file:
         file.truncate(size)  # or each write would have to log a new length

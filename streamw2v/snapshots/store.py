@@ -4,12 +4,12 @@ import logging
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from streamw2v.errors import SnapshotError
+from streamw2v.errors import ConfigError, SnapshotError
 from streamw2v.snapshots.disk import replace_file, sync
 from streamw2v.snapshots.folder import (
     POINTER,
@@ -40,6 +40,8 @@ class Store:
     """A model folder's one writer. Use it as a context manager, which holds the lock."""
 
     def __init__(self, folder: str | os.PathLike[str], keep: int = 3) -> None:
+        if keep < 1:
+            raise ConfigError(f"keep is {keep}, but a model folder needs a snapshot: keep at least 1")
         self.folder = Path(folder)
         self.keep = keep
 
@@ -55,9 +57,12 @@ class Store:
             raise SnapshotError(
                 f"another process is writing to {self.folder}: stop it first, or use another model folder"
             ) from None
-        self._locked = (self.folder / _LOCK).stat()
-        self.pointer = read_pointer(self.folder)
-        self._sweep()
+        with ExitStack() as on_failure:
+            on_failure.callback(self._lock.release)
+            self._locked = (self.folder / _LOCK).stat()
+            self.pointer = read_pointer(self.folder)
+            self._sweep()
+            on_failure.pop_all()
         return self
 
     def __exit__(self, *exception: object) -> None:

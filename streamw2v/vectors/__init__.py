@@ -7,7 +7,8 @@ import numpy as np
 
 from streamw2v.batch import Spans
 from streamw2v.snapshots import PUBLISHED, Snapshot, open_snapshot
-from streamw2v.vectors.queries import Found, Neighbours, Vectors
+from streamw2v.vectors.lookups import Found
+from streamw2v.vectors.queries import Neighbours, Vectors
 from streamw2v.vectors.senses import SenseSource
 from streamw2v.vectors.subwords import Speller
 from streamw2v.vectors.table import Table, unit

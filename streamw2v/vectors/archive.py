@@ -23,7 +23,7 @@ class CompactTable(Table):
         super().__init__(tokens, codes, counts)
         self._scales = scales
 
-    def vectors(self, rows: slice | Rows = slice(None)) -> Floats:
+    def vectors(self, rows: int | slice | Rows = slice(None)) -> Floats:
         return super().vectors(rows) * self._scales[rows, None]
 
     def _products(self, queries: Floats, size: int) -> Floats:

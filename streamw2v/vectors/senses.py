@@ -10,7 +10,8 @@ from streamw2v.errors import InputError
 from streamw2v.vectors.table import unit
 
 if TYPE_CHECKING:
-    from streamw2v.vectors.queries import Key, Neighbours, Vectors
+    from streamw2v.vectors.lookups import Key
+    from streamw2v.vectors.queries import Neighbours, Vectors
 
 _REACH = 16
 NEARNESS = np.arange(0.5, _REACH + 1, dtype=np.float32) ** -0.5  # of a token in a context, by its distance

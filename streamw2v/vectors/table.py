@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,8 +38,8 @@ class Table:
     def __len__(self) -> int:
         return len(self._stored)
 
-    def vectors(self, rows: slice | Rows = slice(None)) -> Floats:
-        return self._stored[rows] if isinstance(rows, slice) else self._stored.take(rows, axis=0)
+    def vectors(self, rows: int | slice | Rows = slice(None)) -> Floats:
+        return self._stored.take(rows, axis=0) if isinstance(rows, np.ndarray) else self._stored[rows]
 
     def blocks(self, stop: int | None = None) -> Iterator[slice]:
         """Divide the rows, so that work on all of them needs little memory."""
@@ -61,13 +62,17 @@ class Table:
             result[block] = 1 / _norms(self.vectors(block))
         return result
 
+    def row_of(self, token: str) -> int:
+        """A token's row, or -1. A few look-ups scan the bytes; more of them earn a dictionary."""
+        if self._scans >= _SCANS_PER_DICT:
+            return self.key_to_index.get(token, -1)
+        self._scans += 1
+        return self._scan(token)
+
     def rows_of(self, tokens: Sequence[str]) -> Rows:
-        """Each token's row, or -1. A few look-ups scan the bytes; more of them earn a dictionary."""
-        self._scans += len(tokens)
-        if self._scans < _SCANS_PER_DICT:
-            return np.array([self._scan(token) for token in tokens], np.int64)
-        rows = self.key_to_index
-        return np.array([rows.get(token, -1) for token in tokens], np.int64)
+        few = self._scans + len(tokens) < _SCANS_PER_DICT
+        rows = map(self.row_of, tokens) if few else map(self.key_to_index.get, tokens, repeat(-1))
+        return np.fromiter(rows, np.int64, len(tokens))
 
     def _scan(self, token: str) -> int:
         wanted = token.encode(errors="surrogatepass")
@@ -110,8 +115,8 @@ def best(scores: Floats, topn: int) -> tuple[Rows, Floats]:
     """For each row of `scores`, the places of the highest, and of equals the earliest, and their values."""
     count, size = scores.shape
     topn, groups = min(topn, size), min(128 + 8 * topn, size)
-    if not topn:
-        return np.empty((count, 0), np.int64), scores[:, :0]
+    if not (topn and count):
+        return np.empty((count, topn), np.int64), scores[:, :topn]
     # The peaks of `topn` groups reach the floor, so the winners do. Few others do, and only they are sorted.
     peaks = scores[:, : size - size % groups].reshape(count, -1, groups).max(axis=1)
     peaks.partition(-topn)

@@ -6,11 +6,13 @@ For a new format, add its snapshots with `python -m tests.snapshots.test_release
 import json
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from streamw2v import load_vectors
+from streamw2v.snapshots import Store
 from streamw2v.snapshots.snapshot import FORMAT
 from tests.daemon.harness import command, meta
 
@@ -54,6 +56,10 @@ def release(kind):
             model,
             KINDS[kind][0],
             *options,
+        )
+    with Store(model) as store:  # positions name the file, and this machine's folder has no place here
+        store.rewrite(
+            lambda old: replace(old, meta=json.loads(json.dumps(old.meta).replace(folder, "/data")))
         )
     command("forget", model, "secret")
     (model / "writer.lock").unlink(missing_ok=True)

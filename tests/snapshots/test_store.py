@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from streamw2v.errors import DivergedError, SnapshotError
-from streamw2v.snapshots import PUBLISHED, Snapshot, Store, has_snapshot, open_snapshot
+from streamw2v.errors import ConfigError, DivergedError, SnapshotError
+from streamw2v.snapshots import PUBLISHED, Blocks, Snapshot, Store, has_snapshot, open_snapshot
 from tests.daemon.harness import file_size_limit
 
 
@@ -187,6 +187,33 @@ def test_one_writer(tmp_path):
             write(tmp_path, 1)
         first.write(sample(1))
     write(tmp_path, 2)
+
+
+def test_a_writer_that_cannot_start_gives_up_the_lock(tmp_path):
+    (tmp_path / "current.json").write_text("[]")
+    with pytest.raises(SnapshotError, match="is damaged"), (failed := Store(tmp_path)):
+        pass
+    (failed.folder / "current.json").unlink()
+    assert write(tmp_path, 1) == [1]
+
+
+@pytest.mark.parametrize("keep", [0, -1])
+def test_at_least_one_snapshot_is_kept(tmp_path, keep):
+    with pytest.raises(ConfigError, match="at least 1"):
+        write(tmp_path, 1, keep=keep)
+
+
+def test_blocks_make_one_array_and_a_failure_among_them_publishes_nothing(tmp_path):
+    def in_blocks(rows):
+        return lambda: [("vectors", Blocks(rows.shape, rows.dtype, np.array_split(rows, 7)))]
+
+    rows = np.random.default_rng(0).random((300_001, 8), np.float32)
+    with Store(tmp_path) as store:
+        store.write(Snapshot({}, {}, in_blocks(rows)))
+        with pytest.raises(DivergedError):
+            store.write(Snapshot({}, {}, in_blocks(np.where(rows == rows[-1, -1], np.nan, rows))))
+    assert names(tmp_path) == ["snapshot-000001"]
+    assert np.array_equal(open_snapshot(tmp_path, verify=True).arrays["vectors"], rows)
 
 
 def test_a_writer_leaves_alone_a_folder_that_has_replaced_its_own(tmp_path):

@@ -7,7 +7,9 @@ import pytest
 
 from streamw2v import StreamingWord2Vec, load_vectors
 from streamw2v.errors import InputError, UnknownTokenError
+from streamw2v.kernels.vocabulary import SLOT
 from streamw2v.model.live import LiveVectors
+from streamw2v.model.published import ranked
 from streamw2v.vectors.table import best
 from tests.support import cli, topical
 
@@ -161,6 +163,24 @@ def test_wv_follows_the_model_and_copies_only_for_a_search_after_a_change():
     model.forget(["b"])
     stale.refresh()
     assert "b" not in wv and wv.index_to_key == stale.index_to_key == ["a", "c"]
+
+
+def test_a_token_that_was_looked_up_never_answers_for_its_slots_next_holder():
+    model = StreamingWord2Vec(vector_size=16, min_count=1, workers=1)
+    model.update([["a", "b"]])
+    slots, vector = model.lookup(["a"]), model.wv["a"]
+    assert np.array_equal(vector, model.wv[["a"]][0]) and "c" not in model.wv
+    model.release(slots)
+    model.update([["c", "b"]])
+    assert model.lookup(["c"]) == slots and "c" in model.wv and "a" not in model.wv
+
+
+def test_tokens_rank_by_count_and_then_by_age_at_any_size_of_count():
+    records = np.zeros(5000, SLOT)
+    records["count"] = np.random.default_rng(0).choice([0, 4, 5, 9, 65534, 65535, 65536, 2**40], len(records))
+    slots, counts = ranked(records, 5)
+    assert np.array_equal(slots, np.argsort(-records["count"], kind="stable")[: sum(records["count"] >= 5)])
+    assert np.array_equal(counts, records["count"][slots])
 
 
 @pytest.fixture(scope="module")
