@@ -2,7 +2,7 @@
 # A message is {"op": "add", "src": "ann", "dst": "bob", "time": "2024-01-31T12:00:00Z"}.
 model_dir: models/network
 source:
-  kafka: {bootstrap_servers: ["127.0.0.1:9092"], topics: [edges], group: streamw2v-network}
+  kafka: {bootstrap_servers: ["127.0.0.1:9092"], topics: [edges]}
 input: {format: edges}
 graph:
   directed: false

@@ -1,10 +1,13 @@
 """What tests in several folders need."""
 
+import os
+import shutil
 import subprocess
 import sys
 import time
 
 import numpy as np
+import pytest
 
 COMMAND = [sys.executable, "-m", "streamw2v"]
 
@@ -15,6 +18,13 @@ def cli(*arguments, check=True, **options):
     if check:
         assert done.returncode == 0, done.stderr
     return done
+
+
+def require(*programs):
+    """Skip the test if one of them is not installed, or fail it in CI."""
+    if missing := [program for program in programs if not shutil.which(program)]:
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up(f"needs {' and '.join(missing)}")
 
 
 def wait_until(condition, timeout=60):

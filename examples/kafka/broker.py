@@ -65,6 +65,7 @@ def fetch_jars():
     cache.mkdir(parents=True, exist_ok=True)
     with FileLock(jars.with_suffix(".lock")):
         if not jars.exists():
+            print("Fetching Kafka with Maven. This happens once.", file=sys.stderr)
             partial = jars.with_suffix(".partial")
             command = ["mvn", "-q", "-B", "-f", POM, COPY_JARS, f"-DoutputDirectory={partial}"]
             subprocess.run(command, check=True)
@@ -179,4 +180,7 @@ def main(port="9092"):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    except OSError as error:
+        sys.exit(f"Kafka did not start: {error}")

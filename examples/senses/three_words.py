@@ -16,8 +16,11 @@ def main(corpus, *words):
     with Path(corpus).open(encoding="utf-8") as lines:
         model.update(lines)
     for word in words or ("apple", "bank", "run"):
-        print(word if word in model.wv else f"{word} is too rare in this corpus")
-        for sense in model.wv.senses.of(word, topn=8) if word in model.wv else ():
+        if word not in model.wv:
+            print(f"{word} is too rare in this corpus")
+            continue
+        print(word)
+        for sense in model.wv.senses.of(word, topn=8):
             print(f"  {sense.share:4.0%}", *(token for token, _ in sense.neighbours))
 
 
