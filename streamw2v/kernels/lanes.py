@@ -107,6 +107,27 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
+def matches(_: Any, array: Any, index: Any, value: Any, count: Any) -> Any:
+    """How many of the first `count` of the sixteen int32 from `array.flat[index]` on are `value`."""
+    integers = ir.VectorType(INT, LANES)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.bitcast(
+            element_pointer(context, builder, signature, arguments), integers.as_pointer()
+        )
+        value, count = (
+            builder.bitcast(emit_splat(builder, builder.bitcast(n, FLOAT)), integers) for n in arguments[2:]
+        )
+        found = builder.and_(
+            builder.icmp_signed("==", builder.load(pointer, align=4), value),
+            builder.icmp_signed("<", ir.Constant(integers, list(range(LANES))), count),
+        )
+        return builder.zext(builder.ctpop(builder.bitcast(found, ir.IntType(LANES))), ir.IntType(64))
+
+    return types.int64(array, index, types.int32, types.int32), emit
+
+
+@intrinsic
 def lane(_: Any, value: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.extract_element(*arguments)

@@ -12,7 +12,7 @@ from numpy import uint64 as u  # numba tests a signed index for wrap-around at e
 from streamw2v.batch import Floats, Ids, Offsets
 from streamw2v.kernels.drift import watch
 from streamw2v.kernels.jit import helper, kernel
-from streamw2v.kernels.lanes import half_sums, lane, load, maximum, minimum, ones, store
+from streamw2v.kernels.lanes import LANES, half_sums, lane, load, matches, maximum, minimum, ones, store
 from streamw2v.kernels.random import below, draw
 from streamw2v.kernels.rows import (
     ENERGY,
@@ -29,6 +29,8 @@ from streamw2v.kernels.rows import (
 
 _GROUP = 4  # windows that go through each stage together, so that one's latency hides behind another's work
 _AHEAD = 4  # windows past the current group whose rows are being fetched
+# Reaches take turns, which the CPU can predict, from a new random start after so many tokens.
+_PHASE = 512
 _EXTREME_SCORE = 16.0
 _LONGEST = 10.0
 SPENT_ENERGY = 1e5  # steps have long been at their floor
@@ -75,35 +77,31 @@ def learn(
     Each serves `negative` windows, too far apart to share a token, so a window fetches one new noise row.
     `origin` is the stream position of `ids[0]` if the tokens are news, in which drift shows, and otherwise -1.
     """
-    room = 2 * rule.window + 2
+    padded, room = np.empty(ids.size + LANES, np.int32), 2 * rule.window + 2
+    for at in range(ids.size):
+        padded[at] = ids[at]
     group = _Windows(
         np.empty(_GROUP, np.int32),
         np.empty(_GROUP, np.int64),
-        np.empty((_GROUP, room), np.int32),
+        np.empty((_GROUP, room + LANES), np.int32),
         np.empty((_GROUP, MAX_TARGETS), np.int32),
         np.empty(_GROUP, np.int64),
         np.empty((_GROUP, room * MAX_TARGETS), np.float32),
         np.empty((_GROUP, MAX_TARGETS + room), np.float32),
     )
     last, spacing = ids.size - 1, 2 * rule.window + 1
-    sequence = position = trained = 0
+    sequence = position = trained = reach = 0
     while position <= last:
         size = repeats = 0
         while size < _GROUP and position <= last:
             while offsets[u(sequence + 1)] <= position:
                 sequence += 1
-            reach = 1 + below(draw(seed, position), rule.window)
-            first, end = (
-                max(offsets[u(sequence)], position - reach),
-                min(offsets[u(sequence + 1)], position + reach + 1),
-            )
-            group.centres[u(size)], group.counts[u(size)] = ids[u(position)], end - first - 1
-            same = 0
-            for i in range(room):  # a fixed length keeps the branch predictable
-                at = first + i + (first + i >= position)
-                group.contexts[u(size), u(i)] = context = ids[u(min(at, end - 1))]
-                same += (at < end) & (context == ids[u(position)])
-            repeats = max(repeats, same)
+            if position % _PHASE == 0:
+                reach = below(draw(seed, position), rule.window)
+            reach = reach + 1 if reach < rule.window else 1
+            first = max(offsets[u(sequence)], position - reach)
+            end = min(offsets[u(sequence + 1)], position + reach + 1)
+            repeats = max(repeats, _take_window(group, u(size), padded, first, position, end))
             size += end - first > 1
             position += 1
         coming = position + _AHEAD  # each stage prefetches one kind of row, since a burst of them stalls
@@ -129,6 +127,18 @@ def learn(
                 prefetch_row(layout, inputs, ids[u(min(coming + w + rule.window, last))])
                 _apply(layout, group, u(w), inputs, outputs)
         trained += size
+
+
+@helper
+def _take_window(group: _Windows, w: u, ids: Ids, first: int, middle: int, end: int) -> int:
+    """Make `ids[first:end]` window `w`. Returns how often its centre is in its context too."""
+    centre, contexts, same = ids[u(middle)], group.contexts[w], -1
+    group.centres[w], group.counts[w] = centre, end - first - 1
+    for at in range(first, end, LANES):
+        store(contexts, at - first, load(ids, at))
+        same += matches(ids, at, centre, end - at)
+    contexts[u(middle - first)] = ids[u(end - 1)]
+    return same
 
 
 @helper

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streamw2v import StreamingWord2Vec
-from streamw2v.kernels.rows import ENERGY
+from streamw2v.kernels.rows import ENERGY, USUAL
 from streamw2v.model import counts as counts_module
 from tests.model.test_vocabulary import counts, small, zipf_records
 from tests.support import topic_purity, topical
@@ -39,14 +39,18 @@ def rehearse_all(model):
 
 def test_an_old_word_follows_a_new_meaning_about_as_fast_as_a_young_one():
     needed = []
-    for age in (1, 100):
+    for age, watched in ((1, True), (100, True), (100, False)):
         model = small()
         model.update(with_word(0, 80_000, seed=0))
         assert topic_of_word(model) == {"t0"}
         for rows in (model.weights.inputs, model.weights.outputs):  # what a longer stream would add
             rows[: model.vocabulary.used, ENERGY] *= age
+        if not watched:
+            model.weights.outputs[: model.vocabulary.used, USUAL] = 1e6
         needed.append(batches_to_follow(model))
-    assert needed[1] <= 2 * needed[0] < 40
+    young, old, unwatched = needed
+    assert young <= 2 and old <= young + 2  # the alarm needs some twenty sightings
+    assert unwatched >= 2 * old
 
 
 def test_once_popular_dead_tokens_give_way_under_default_settings():
@@ -133,11 +137,24 @@ def test_replay_does_not_pass_a_removed_tokens_past_to_its_slots_next_holder(rem
     assert "word" not in model.wv
 
 
-def test_replay_does_not_undo_drift():
-    model = small()
+def rehearsed(seed):
+    model = small(seed=seed)
     model.expect_idle_time()
     model.update(with_word(0, 40_000, seed=0))
     rehearse_all(model)
+    return model
+
+
+def test_a_young_word_follows_a_new_meaning_in_spite_of_replay():
+    model = rehearsed(seed=1)
+    assert batches_to_follow(model, lambda: rehearse_all(model)) < 20
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_replay_does_not_undo_the_drift_of_a_settled_word(seed):
+    model = rehearsed(seed)
+    for rows in (model.weights.inputs, model.weights.outputs):
+        rows[model.lookup(["word"]), ENERGY] *= 100
     assert batches_to_follow(model, lambda: rehearse_all(model)) < 20
     model.history.owed = 2e6
     rehearse_all(model)

@@ -7,7 +7,7 @@ import numpy as np
 from streamw2v.kernels.random import below, draw
 from streamw2v.kernels.rows import ENERGY
 
-GROUP = 4
+GROUP, PHASE = 4, 512
 
 
 def windows(ids, offsets, rule, seed):
@@ -15,8 +15,10 @@ def windows(ids, offsets, rule, seed):
     for start, end in itertools.pairwise(offsets):
         for at in range(start, end):
             with np.errstate(over="ignore"):
-                reach = 1 + below(draw(seed, at), rule.window)
-            context = [ids[i] for i in range(max(start, at - reach), min(end, at + reach + 1)) if i != at]
+                phase = below(draw(seed, at - at % PHASE), rule.window)
+            reach = 1 + (phase + at % PHASE) % rule.window
+            first, last = max(start, at - reach), min(end - 1, at + reach)
+            context = [ids[last if i == at else i] for i in range(first, last)]
             if context:
                 yield ids[at], context
 
