@@ -5,6 +5,8 @@ python -m benchmarks.library CORPUS [--only PART...]
 
 import argparse
 import time
+from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from benchmarks.common import report, seconds
 from streamw2v import StreamingWord2Vec
 from streamw2v.batch import Spans
 from streamw2v.config import FilesConfig, SourceConfig
+from streamw2v.daemon.ahead import ReadAhead
 from streamw2v.sources import open_source
 
 
@@ -55,13 +58,40 @@ def small(corpus):
 
 
 def serial(corpus):
-    """How much of one worker's time is work that more workers could not share."""
-    model = StreamingWord2Vec(format="tokens", workers=1)
-    run, parallel = model.trainer.run, [0.0]
-    model.update("warm " * 10)
-    model.trainer.run = lambda *a, **k: parallel.append(seconds(lambda: run(*a, **k)))
-    total = seconds(lambda: [model.learn(model.decode(batch)) for batch in batches(model, corpus)])
-    report("one worker", seconds=total, in_jobs=sum(parallel), most_speed_up=total / (total - sum(parallel)))
+    """The CPU time of one worker alone, and of the two threads that sixteen cannot do without."""
+    for workers in (1, 16, 1, 16):  # the first two load the kernels
+        model, spent = StreamingWord2Vec(format="tokens", workers=workers), Counter()
+        source = SourceConfig(files=FilesConfig(paths=[str(corpus)]))
+        with closing(open_source(source, model.settings.input, {})) as source:
+            source.read = timed(source.read, spent, "reading")
+            model.learn = timed(model.learn, spent, "learning")
+            model.trainer._work_down_to = timed(model.trainer._work_down_to, spent, "helping")
+            started, ahead = time.process_time(), ReadAhead(source, model.decode, workers)
+            while not ahead.exhausted:
+                if decoded := ahead.read(1):
+                    model.learn(decoded)
+            counting = spent["learning"] - spent["helping"]
+            model.finish()
+        total = time.process_time() - started
+        if workers == 1:
+            alone = total
+    ns = {"one_worker": alone, "sixteen": total, "reading": spent["reading"], "counting": counting}
+    report("CPU ns a token", **{name: 1e9 * value / model.tokens for name, value in ns.items()})
+    report(
+        "most speed-up",
+        by_the_serial_threads=alone / max(counting, spent["reading"]),
+        on_16=16 * alone / total,
+    )
+
+
+def timed(function, spent, name):
+    def call(*arguments):
+        started = time.thread_time()
+        result = function(*arguments)
+        spent[name] += time.thread_time() - started
+        return result
+
+    return call
 
 
 def soak(corpus, total=1_000_000_000):

@@ -98,12 +98,21 @@ class Decoded:
     rejects: Sequence[Reject]  # the source's and the format's
 
 
+class Folded(NamedTuple):
+    """Tokens with nearly all of their repeats taken out: token `i` was `tokens.at(places[i])`."""
+
+    tokens: Spans
+    times: Offsets  # how many of them each stands for
+    places: Ids
+
+
 @dataclass(frozen=True)
 class Tokens(Decoded):
     """Sequences of UTF-8 tokens: sequence `i` is tokens `offsets[i]` up to `offsets[i + 1]`."""
 
     tokens: Spans
     offsets: Offsets
+    folded: Folded | None = None  # `tokens` again, if that work has been done ahead
 
 
 class Sequences(NamedTuple):

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Protocol
 
 from streamw2v.batch import Decoded, Positions
 from streamw2v.config import Config, SourceConfig
+from streamw2v.daemon.ahead import ReadAhead
 from streamw2v.daemon.dead_letters import DeadLetters
 from streamw2v.daemon.screen import Screen
 from streamw2v.model import StreamingModel
@@ -55,6 +57,7 @@ class LocalLearner:
         self._dead_letters = dead_letters
         self._screen = screen_for(source, config)
         self._source = open_source(source, model.settings.input, model.positions)
+        self._batches = ReadAhead(self._source, model.decode, model.trainer.workers)
         self._last_batch = time.monotonic()
         self._may_have_spare_work = True
 
@@ -73,6 +76,9 @@ class LocalLearner:
         return self._model.epoch()
 
     def finish(self) -> None:
+        with self._in_order():
+            for decoded in self._batches.rest():  # a pipe would not give these again
+                self._take(decoded)
         self._model.finish()
 
     def status(self) -> SourceStatus:
@@ -82,23 +88,35 @@ class LocalLearner:
         self._source.commit(positions)
 
     def close(self) -> None:
+        self._batches.close()
         self._source.close()
 
     def _read(self, timeout: float) -> bool:
         """Whether there was anything to read."""
-        batch = self._source.read(timeout)
-        if batch is not None:
-            self._last_batch = time.monotonic()
-            decoded = self._model.decode(batch)
-            self._dead_letters.add(batch, decoded.rejects)
-            self._learn(self._screen.admit(decoded))
-        if self._source.exhausted:
+        with self._in_order():
+            if decoded := self._batches.read(timeout):
+                self._take(decoded)
+        if self._batches.exhausted:
             self._learn(self._screen.end())
             self._model.end_of_input()
             self.exhausted = True
-        elif batch is None and not self._backlog():
+        elif decoded is None and not self._backlog():
             self._learn(self._screen.caught_up())
-        return batch is not None or self.exhausted
+        return decoded is not None or self.exhausted
+
+    @contextmanager
+    def _in_order(self) -> Iterator[None]:
+        """No batch is learned after one that failed, or the position would move past that."""
+        try:
+            yield
+        except BaseException:
+            self._batches.close()
+            raise
+
+    def _take(self, decoded: Decoded) -> None:
+        self._last_batch = time.monotonic()
+        self._dead_letters.add(decoded.batch, decoded.rejects)
+        self._learn(self._screen.admit(decoded))
 
     def _learn(self, batches: Iterable[Decoded]) -> None:
         for decoded in batches:

@@ -35,7 +35,7 @@ def tally(decoder: TextDecoder, batches: Iterable[Batch]) -> Tally:
             raise ConfigError(
                 f"a round has over {_MOST_DISTINCT:,} distinct tokens: lower cluster.round_bytes"
             )
-        vocabulary.count(ids[-1], 0.0)
+        vocabulary.count(ids[-1], np.ones(len(ids[-1]), np.int64), 0.0)
         offsets.append(decoded.offsets[1:] + total)
         total += decoded.tokens.size
         receipts.append(_receipt(decoded))

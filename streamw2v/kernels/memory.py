@@ -6,9 +6,11 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from streamw2v.kernels.jit import intrinsic
+from streamw2v.batch import Floats
+from streamw2v.kernels.jit import intrinsic, kernel
 
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+_PAGE = 4096
 
 
 def element_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -32,6 +34,22 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         emit_prefetch(builder, element_pointer(context, builder, signature, arguments), to_write=False)
 
     return types.void(array, index), emit
+
+
+@intrinsic
+def _rewrite(_: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer = builder.bitcast(element_pointer(context, builder, signature, arguments), _I32.as_pointer())
+        builder.cmpxchg(pointer, _I32(1), _I32(1), "monotonic")  # LLVM would turn adding 0 into a mere read
+
+    return types.void(array, index), emit
+
+
+@kernel
+def touch(rows: Floats) -> None:
+    """Have the system map the pages of `rows`, without disturbing a thread that is writing to them."""
+    for at in range(0, rows.size, _PAGE // 4):
+        _rewrite(rows, at)
 
 
 @intrinsic

@@ -10,7 +10,7 @@ from streamw2v.kernels.jit import helper, kernel
 from streamw2v.kernels.memory import prefetch
 from streamw2v.kernels.random import below, draw, uniform
 
-_AHEAD = 8
+_AHEAD = 32
 _RUN = 1024
 
 
@@ -44,7 +44,8 @@ def add(
         appended = min(mass, (table.size - size) / density)
         wanted = appended * density
         if appended < mass:  # so many random places cover the share (mass - appended) / new total
-            wanted += table.size * math.log1p((mass - appended) / (total + appended))
+            share = (mass - appended) / (total + appended)
+            wanted += table.size * (share if share < 1e-3 else math.log1p(share))
         total += mass
         rounding += wanted
         for _ in range(int(rounding)):

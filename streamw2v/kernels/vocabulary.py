@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from streamw2v.batch import Bytes, Ids, Offsets, Spans
 from streamw2v.kernels.jit import helper, kernel
-from streamw2v.kernels.memory import load_word, prefetch
+from streamw2v.kernels.memory import prefetch
 from streamw2v.kernels.random import draw, mix, uniform
+from streamw2v.kernels.tokens import same_rest, word
 
 # All that is known of one token, in one cache line.
 SLOT = np.dtype(
@@ -18,7 +19,7 @@ SLOT = np.dtype(
         ("tail", np.uint64),  # the next eight
         ("start", np.int64),  # where all of its bytes lie in the text
         ("length", np.int32),
-        ("pending", np.int32),  # sightings not yet in `count`
+        ("padding", np.int32),
         ("count", np.int64),  # sightings since it was admitted
         ("weight", np.float64),  # the same, faded
         ("born", np.int64),  # the stream position at which it was admitted; FREE for an empty slot
@@ -29,7 +30,6 @@ SLOT = np.dtype(
 FREE = np.iinfo(np.int64).max
 Slots = NDArray[Any]
 
-_FIRST_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 _GROUP, _AHEAD = 128, 48  # tokens whose cache misses overlap
 
 
@@ -41,22 +41,11 @@ class Table(NamedTuple):
 
 
 @helper
-def _word(data: Bytes, start: int, end: int) -> u:
-    """Up to eight bytes from `start`, with zeros from `end` on."""
-    size = min(max(end - start, 0), 8)
-    if start + 8 <= data.size:
-        return load_word(data, start) & _FIRST_BYTES[u(size)]  # type: ignore[no-any-return]
-    word = u(0)
-    for i in range(size):
-        word |= u(data[start + i]) << u(8 * i)
-    return word
-
-
-@helper
 def _digest(data: Bytes, start: int, end: int, head: u, tail: u) -> u:
+    """The hash of a token whose first two words are `head` and `tail`. Snapshots depend on it."""
     digest = mix(head) + tail + u(end - start)
     for at in range(start + 16, end, 8):
-        digest = mix(digest) + _word(data, at, end)
+        digest = mix(digest) + word(data, at, end)
     return mix(digest) + head  # adding `head` again leaves no way back from a digest to a short token
 
 
@@ -80,11 +69,7 @@ def _next(table: Table, bucket: u) -> u:
 def _holds(table: Table, slot: int, data: Bytes, start: int, end: int, head: u, tail: u) -> bool:
     entry = table.slots[u(slot)]
     same = (entry.head == head) & (entry.tail == tail) & (entry.length == end - start)
-    at = 16
-    while same and start + at < end:
-        same = table.text[entry.start + at] == data[start + at]
-        at += 1
-    return bool(same)
+    return bool(same and same_rest(table.text, entry.start, data, start, end - start))
 
 
 @helper
@@ -112,7 +97,7 @@ def intern(
         size = min(_GROUP, ids.size - base)
         for i in range(size):
             start, end = tokens.starts[u(base + i)], tokens.ends[u(base + i)]
-            head, tail = _word(data, start, end), _word(data, start + 8, end)
+            head, tail = word(data, start, end), word(data, start + 8, end)
             digest = _digest(data, start, end, head, tail)
             keys[u(i), 0], keys[u(i), 1], keys[u(i), 2] = head, tail, digest
             prefetch(table.buckets, _home(table, digest))
@@ -144,24 +129,21 @@ def intern(
 
 @kernel
 def digests(tokens: Spans, out: NDArray[np.uint64]) -> None:
+    data = tokens.data
     for i in range(out.size):
         start, end = tokens.starts[i], tokens.ends[i]
-        out[i] = _digest(
-            tokens.data, start, end, _word(tokens.data, start, end), _word(tokens.data, start + 8, end)
-        )
+        out[i] = _digest(data, start, end, word(data, start, end), word(data, start + 8, end))
 
 
 @kernel
 def link(table: Table, slots: Ids) -> None:
-    """Enter slots whose text is in place into the buckets."""
-    for slot in slots:
-        entry = table.slots[slot]
-        end = entry.start + entry.length
-        entry.head, entry.tail = _word(table.text, entry.start, end), _word(table.text, entry.start + 8, end)
-        bucket = _home(table, _slot_digest(table, slot))
+    """Enter held slots into empty buckets."""
+    for i in range(slots.size):
+        prefetch(table.buckets, _home(table, _slot_digest(table, slots[min(i + _AHEAD, slots.size - 1)])))
+        bucket = _home(table, _slot_digest(table, slots[i]))
         while table.buckets[bucket]:
             bucket = _next(table, bucket)
-        table.buckets[bucket] = slot + 1
+        table.buckets[bucket] = slots[i] + 1
 
 
 @kernel
@@ -195,23 +177,16 @@ def pack(tokens: Spans, out: Bytes) -> None:
 
 
 @kernel
-def count(slots: Slots, ids: Ids, clock: float, touched: Ids, weights: NDArray[np.float64]) -> int:
-    """Count one sighting for each id. Lists the distinct slots with their weights [before, after]."""
-    size = 0
-    for slot in ids:
-        if slot >= 0:
-            entry = slots[np.uint32(slot)]
-            touched[u(size)] = slot
-            size += entry.pending == 0
-            entry.pending += 1
-    for i in range(size):
-        entry = slots[touched[i]]
-        weights[i, 0] = entry.weight
-        entry.count += entry.pending
-        entry.weight += entry.pending
-        weights[i, 1] = entry.weight
-        entry.pending, entry.seen = 0, clock
-    return size
+def count(slots: Slots, ids: Ids, times: Offsets, clock: float, weights: NDArray[np.float64]) -> None:
+    """Count each id so many `times`, and write down its weight [before, after]."""
+    for i in range(ids.size):
+        weights[i, 0] = weights[i, 1] = 0
+        if ids[i] >= 0:
+            entry = slots[np.uint32(ids[i])]
+            weights[i, 0] = entry.weight
+            entry.count += times[i]
+            entry.weight += times[i]
+            weights[i, 1], entry.seen = entry.weight, clock
 
 
 @kernel

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from streamw2v.batch import Ids
+from streamw2v.batch import Ids, Offsets
 from streamw2v.config import ModelConfig
 from streamw2v.model.noise import Noise
 from streamw2v.model.parts import State
@@ -44,13 +44,12 @@ class Counts:
         if self._credit:
             self._vocabulary.slots["credit"][slots] = self._credit
 
-    def add(self, ids: Ids, seed: int) -> None:
-        """Count a sighting of each id."""
-        stale = self._noise.stale
-        slots, weights = self._vocabulary.count(ids, self._clock)
-        self._noise.follow(slots, weights, seed)
-        self.total += len(ids)
-        self._unfaded += len(ids)
+    def add(self, ids: Ids, times: Offsets, seed: int) -> None:
+        """Count each id so many `times`."""
+        stale, sightings = self.total > 0 and self._noise.stale, int(times.sum())
+        self._noise.follow(ids, self._vocabulary.count(ids, times, self._clock), seed)
+        self.total += sightings
+        self._unfaded += sightings
         if self._unfaded >= max(self._half_life / _SWEEPS, self._vocabulary.used):
             self._fade()
         if stale or self._noise.stale:

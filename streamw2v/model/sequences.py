@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from streamw2v.batch import Ids, Offsets, Sequences, Spans
+from streamw2v.batch import Folded, Ids, Offsets, Sequences, Spans
 from streamw2v.config import Settings
+from streamw2v.kernels.tokens import unfold
 from streamw2v.model.base import StreamingModel
 from streamw2v.model.counts import Counts
 from streamw2v.model.history import History, Spool
 from streamw2v.model.seats import Seated
 from streamw2v.model.trainer import Trainer
+from streamw2v.model.vocabulary import folded
 from streamw2v.model.weights import Weights
 
 # Rehearsal takes small steps and hardly ages the rows, so that news always counts for more.
@@ -62,12 +64,15 @@ class SequenceModel(StreamingModel):
         names += ["senses", "sense_words"] if config.senses else []
         return super().fixed() | {f"model.{name}": getattr(config, name) for name in names}
 
-    def learn_sequences(self, tokens: Spans, offsets: Offsets) -> None:
+    def learn_sequences(self, tokens: Spans, offsets: Offsets, fold: Folded | None = None) -> None:
         """Count some tokens, and start training on the sequences that `offsets` divides them into."""
         if not tokens.size:
             return
-        position, seed = self.tokens, self.next_seed()
-        sequences = Sequences(self.count(tokens), offsets)
+        position, seed, used = self.tokens, self.next_seed(), self.vocabulary.used
+        listed, times, places = fold or folded(tokens)
+        sequences = Sequences(np.empty_like(places), offsets)
+        unfold(self.count(listed, times), places, sequences.ids)
+        self.trainer.expect_rows(self.vocabulary.used - used)
         for part in self._reviewed:
             if part.seats.due(self.tokens):
                 self.finish()
@@ -93,18 +98,14 @@ class SequenceModel(StreamingModel):
             while self._rehearse():
                 pass
 
-    def count(self, tokens: Spans, times: Offsets | None = None) -> Ids:
-        """Count tokens and give their slots, with -1 for those that were not admitted or have left again.
-
-        `times` says how often each was seen, if not once.
-        """
+    def count(self, tokens: Spans, times: Offsets) -> Ids:
+        """Count tokens so many `times`. Gives their slots, or -1 if they were not admitted or have left again."""
         ids, done, evictions = np.empty(tokens.size, np.int32), 0, self.evictions
         self.counts.tick()
         with self.lock:
             while done < tokens.size:
                 reached = self.admit(tokens, ids, done)
-                seen = ids[done:reached]
-                self.counts.add(seen if times is None else seen.repeat(times[done:reached]), self.next_seed())
+                self.counts.add(ids[done:reached], times[done:reached], self.next_seed())
                 done = reached
                 leaving = self.counts.least() if done < tokens.size else self.counts.expired()
                 if leaving is not None and len(leaving):
@@ -112,7 +113,7 @@ class SequenceModel(StreamingModel):
                     self.evictions += len(leaving)
         if self.evictions > evictions:
             ids[self.vocabulary.slots["born"][ids] > self.tokens + np.arange(len(ids))] = -1
-        self.tokens += len(ids) if times is None else int(times.sum())
+        self.tokens += int(times.sum())
         return ids
 
     def start(self, slots: Ids) -> None:

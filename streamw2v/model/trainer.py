@@ -13,6 +13,7 @@ from streamw2v.batch import Ids, Sequences
 from streamw2v.config import ModelConfig
 from streamw2v.errors import DivergedError
 from streamw2v.kernels import sgns
+from streamw2v.kernels.memory import touch
 from streamw2v.kernels.noise import sample
 from streamw2v.kernels.vocabulary import thin
 from streamw2v.kernels.weights import loss
@@ -65,7 +66,8 @@ class Trainer:
         if len(ids) < 2 * _SMALLEST_JOB:
             self.run(sequences, threshold, seed, position=position)
             return
-        jobs = max(min(self.workers, len(ids) // _SMALLEST_JOB), -(-len(ids) // self._weights.largest_job))
+        idle = self.workers - sum(not future.done() for future in self._jobs)
+        jobs = max(min(idle, len(ids) // _SMALLEST_JOB), -(-len(ids) // self._weights.largest_job))
         cuts = np.arange(jobs + 1) * len(ids) // jobs
         starts = offsets[offsets.searchsorted(cuts, "right") - 1]
         cuts = np.where(cuts - starts < _SMALLEST_JOB, starts, cuts)  # only a very long sequence is cut
@@ -73,6 +75,16 @@ class Trainer:
             within = offsets[offsets.searchsorted(low, "right") - 1 : offsets.searchsorted(high) + 1]
             part, origin = Sequences(ids[low:high], within - low), position + low if position >= 0 else -1
             self.submit(partial(self.run, part, threshold, seed + job, position=origin))
+
+    def expect_rows(self, growth: int) -> None:
+        """Have workers map the rows that will be next if the vocabulary keeps growing by so much a batch.
+
+        The first touch of a page can cost the counting thread more than all its other work.
+        """
+        if growth >= _SMALLEST_JOB and self.workers > 2:
+            used = self._vocabulary.used
+            for rows in self._weights.inputs, self._weights.outputs:
+                self.submit(partial(touch, rows[used : used + min(3 * growth, used // 4)]))
 
     def submit(self, job: Callable[[], None]) -> None:
         """Have a worker call `job`."""

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from streamw2v.batch import MAX_TOKEN_BYTES, Ids, Spans, offsets_of
+from streamw2v.batch import MAX_TOKEN_BYTES, Folded, Ids, Offsets, Spans, offsets_of
 from streamw2v.errors import ConfigError
 from streamw2v.kernels import vocabulary as kernels
+from streamw2v.kernels.tokens import fold
 from streamw2v.kernels.vocabulary import FREE, SLOT, Slots, Table
 from streamw2v.model.parts import State, reserve
 
@@ -65,17 +66,15 @@ class Vocabulary:
             else:
                 self._open_slots()
 
-    def count(self, ids: Ids, clock: float) -> tuple[Ids, NDArray[np.float64]]:
-        """Count sightings. Returns the distinct slots, and their weights as rows of [before, after]."""
-        touched, weights = np.empty(len(ids) + 1, np.int32), np.empty((min(len(ids), self.used), 2))
-        size = kernels.count(self.slots, ids, clock, touched, weights)
-        return touched[:size], weights[:size]
+    def count(self, ids: Ids, times: Offsets, clock: float) -> NDArray[np.float64]:
+        """Count each id so many `times`. Returns their weights as rows of [before, after], zeros for an id of -1."""
+        weights = np.empty((len(ids), 2))
+        kernels.count(self.slots, ids, times, clock, weights)
+        return weights
 
     def ban(self, tokens: Spans) -> None:
         """Never admit these tokens. Only their digests are kept."""
-        digests = np.empty(tokens.size, np.uint64)
-        kernels.digests(tokens, digests)
-        self._table = self._table._replace(banned=np.union1d(self._table.banned, digests))
+        self._table = self._table._replace(banned=np.union1d(self._table.banned, digests_of(tokens)))
 
     def wipe(self, slots: Ids) -> None:
         kernels.unlink(self._table, slots)
@@ -129,6 +128,20 @@ class Vocabulary:
         text[: self._text_used] = tokens.data
         self.slots["start"][held] = tokens.starts
         self._table = self._table._replace(text=text)
+
+
+def folded(tokens: Spans) -> Folded:
+    """Any thread can do this, and leave the vocabulary's own thread about a token in eight to look up."""
+    (starts, ends, times), places = np.empty((3, tokens.size), np.int64), np.empty(tokens.size, np.int32)
+    size = fold(tokens, starts, ends, times, places)
+    return Folded(Spans(tokens.data, starts[:size], ends[:size]), times[:size], places)
+
+
+def digests_of(tokens: Spans) -> NDArray[np.uint64]:
+    """A 64-bit hash of each token, as `Vocabulary.digests` gives it."""
+    out = np.empty(tokens.size, np.uint64)
+    kernels.digests(tokens, out)
+    return out
 
 
 def packed_tokens(records: Slots, text: NDArray[np.uint8], slots: Ids) -> Spans:

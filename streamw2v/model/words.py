@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 from streamw2v.batch import Batch, Reject, Tokens
 from streamw2v.config import Settings
 from streamw2v.formats import TextDecoder
 from streamw2v.model.sequences import SequenceModel
+from streamw2v.model.vocabulary import folded
 from streamw2v.snapshots import Snapshot
 
 
@@ -62,10 +64,11 @@ class StreamingWord2Vec(SequenceModel):
         return model
 
     def decode(self, batch: Batch) -> Tokens:
-        return self._decoder.decode(batch)
+        decoded = self._decoder.decode(batch)
+        return replace(decoded, folded=folded(decoded.tokens))
 
     def absorb(self, decoded: Tokens) -> Sequence[Reject]:
-        self.learn_sequences(decoded.tokens, decoded.offsets)
+        self.learn_sequences(decoded.tokens, decoded.offsets, decoded.folded)
         return ()
 
     def split(self, text: str) -> list[str]:

@@ -8,7 +8,7 @@ from streamw2v import StreamingWord2Vec
 from streamw2v.batch import Spans
 from streamw2v.kernels.noise import sample
 from streamw2v.kernels.vocabulary import thin
-from streamw2v.model.vocabulary import Vocabulary
+from streamw2v.model.vocabulary import Vocabulary, folded
 
 pytestmark = pytest.mark.kernels
 
@@ -49,6 +49,20 @@ def test_the_table_behaves_like_a_dict(seed):
         assert list(vocabulary.find(Spans.of(universe))) == [known.get(token, -1) for token in universe]
         held = vocabulary.tokens(np.array(list(known.values()), np.int32))
         assert [held.at(i) for i in range(held.size)] == list(known)
+
+
+@pytest.mark.parametrize("size", [0, 1, 50, 100_000])
+def test_folding_loses_no_token_and_lists_few_twice(size):
+    rng = np.random.default_rng(size)
+    universe = [
+        b"x" * rng.choice([0, 6, 14, 40]) + bytes(rng.choice([0, 97], rng.integers(8)).tolist()) + end
+        for end in [b"", b"y" * 30] * 500
+    ]
+    batch = [universe[i] for i in rng.zipf(1.3, size) % len(universe)]
+    tokens, times, places = folded(Spans.of(batch))
+    assert [tokens.at(place) for place in places] == batch
+    assert times.tolist() == np.bincount(places).tolist()
+    assert tokens.size <= len(set(batch)) + 5 + size // 20
 
 
 def test_a_word_that_comes_once_a_batch_is_published_after_the_fifth():
