@@ -49,7 +49,7 @@ class Snapshotter:
         self._saved_version = model.version
         self._saved_settings = resumed and resumed.meta["settings"]
         self._thread = ThreadPoolExecutor(1, "snapshot")
-        self._room: _Room | None = None
+        self._room: Room | None = None
         self._writing: Future[None] | None = None
 
     def tick(self) -> None:
@@ -60,7 +60,7 @@ class Snapshotter:
             self._due = time.monotonic() + self._every
             if self.failures:
                 gc.collect()  # a failed write's traceback holds its copy of the model
-            self._room = _Room(self._thread)
+            self._room = Room(self._thread)
         if self._room and self._room.ready_for(_state_bytes(self._model)):
             room, self._room = self._room, None
             self._writing = self._snapshot(copy=room.copy)
@@ -115,7 +115,7 @@ class Snapshotter:
         return self._thread.submit(write)
 
 
-class _Room:
+class Room:
     """Memory for a copy of a model. Its page faults cost more than copying, so they precede the pause."""
 
     def __init__(self, thread: ThreadPoolExecutor) -> None:
@@ -125,15 +125,16 @@ class _Room:
         self._touching: Future[None] | None = None
 
     def ready_for(self, size: int) -> bool:
-        """Ask again until it is. The model may grow meanwhile, and the room follows up to twice its first size."""
-        if self._touching is None:
-            self._free = reserve((2 * size,), np.uint8)
-        elif not self._touching.done():
+        """Ask until it is. If the model has grown meanwhile, the room makes ready for as much growth again."""
+        if self._touching and not self._touching.done():
             return False
-        elif min(size, len(self._free)) <= self._touched + _UNTOUCHED:
+        if size > len(self._free):
+            self._free, start, self._touched = reserve((2 * size,), np.uint8), 0, size
+        elif size > self._touched + _UNTOUCHED:
+            start, self._touched = self._touched, 2 * size - self._touched
+        else:
             return True
-        self._touching = self._thread.submit(self._free[self._touched : size : mmap.PAGESIZE].fill, 0)
-        self._touched = size
+        self._touching = self._thread.submit(self._free[start : self._touched : mmap.PAGESIZE].fill, 0)
         return bool(futures.wait([self._touching], 0.005).done)  # a small model need not wait for a tick
 
     def copy(self, array: Array) -> Array:

@@ -90,7 +90,8 @@ def read_snapshot(path: Path, *, verify: bool | Collection[str]) -> Snapshot:
             if file.name == META or (verify if isinstance(verify, bool) else file.stem in verify)
         ]
         with ThreadPoolExecutor(_THREADS) as pool:
-            for file, crc in zip(checked, pool.map(_checksum, checked), strict=True):
+            each = pool.map if verify is True else map  # of the published arrays, only one is large
+            for file, crc in zip(checked, each(_checksum, checked), strict=True):
                 if crc != files[file]["crc32c"]:
                     raise ValueError(f"{file.name} fails its checksum")
         arrays = {file.stem: np.asarray(np.load(file, mmap_mode="r")) for file in files if file.name != META}
