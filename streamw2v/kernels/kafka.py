@@ -22,7 +22,7 @@ KEY_START, KEY_END, VALUE_START, VALUE_END, OFFSET, TIMESTAMP, TOMBSTONE = range
 
 def _crc_tables() -> NDArray[np.uint32]:
     """Entry `[n, byte]` is the CRC-32C remainder of that byte followed by `n` zero bytes."""
-    tables = np.empty((8, 256), np.uint32)
+    tables = np.empty((16, 256), np.uint32)
     remainders = np.arange(256, dtype=np.uint32)
     for table in tables:
         for _ in range(8):
@@ -37,12 +37,12 @@ _CRC = _crc_tables()
 @helper
 def _crc32c(data: Bytes, at: int, end: int) -> int:
     crc = 0xFFFFFFFF
-    while at + 8 <= end:
-        word = np.int64(load_word(data, at)) ^ crc
+    while at + 16 <= end:
+        early, late = np.int64(load_word(data, at)) ^ crc, np.int64(load_word(data, at + 8))
         crc = 0
         for byte in range(8):
-            crc ^= _CRC[7 - byte, (word >> 8 * byte) & 255]
-        at += 8
+            crc ^= _CRC[7 - byte, (late >> 8 * byte) & 255] ^ _CRC[15 - byte, (early >> 8 * byte) & 255]
+        at += 16
     for index in range(at, end):
         crc = (crc >> 8) ^ _CRC[0, (crc ^ data[index]) & 255]
     return crc ^ 0xFFFFFFFF

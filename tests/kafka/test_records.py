@@ -1,10 +1,7 @@
 """The scanner against kafka-python's own encoder, on sound batches and on damaged ones."""
 
-import os
 import random
 import struct
-import subprocess
-import sys
 
 import pytest
 from crc32c import crc32c
@@ -14,6 +11,8 @@ from kafka.record.memory_records import MemoryRecordsBuilder
 from streamw2v.errors import SourceError
 from streamw2v.kernels.kafka import OFFSET, TIMESTAMP, TOMBSTONE
 from streamw2v.sources.kafka.records import Fetch, join, keys_of, values_of
+
+pytestmark = pytest.mark.kernels
 
 PARTITION = TopicPartition("news", 0)
 
@@ -66,9 +65,9 @@ def test_a_flipped_bit_or_an_old_format_stops_reading_just_there():
             scan(bad + sound, 2000)
 
 
-def fuzz(rounds):
+def test_fuzzed_batches_stay_in_bounds():
     """Damage batches, then mend their length and checksum so that the damage reaches the scanner."""
-    rng, refused = random.Random(3), 0
+    rng, rounds, refused = random.Random(3), 10_000, 0
     for _ in range(rounds):
         batch, _ = random_batch(rng, 0, rng.choice([0, 0, 0, rng.randrange(5)]))
         for _ in range(rng.randrange(1, 4)):
@@ -86,8 +85,3 @@ def fuzz(rounds):
         except SourceError:
             refused += 1
     assert rounds / 10 < refused < rounds * 9 / 10
-
-
-def test_fuzzed_batches_stay_in_bounds():
-    command = [sys.executable, "-c", "from tests.kafka.test_records import fuzz; fuzz(10_000)"]
-    subprocess.run(command, check=True, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"})

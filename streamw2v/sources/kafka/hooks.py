@@ -12,6 +12,7 @@ from kafka.errors import KafkaConnectionError
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
+from kafka.protocol import parser
 
 from streamw2v.sources.kafka.records import Cursor, Fetch
 
@@ -35,6 +36,8 @@ def assign(consumer: KafkaConsumer, cursors: Mapping[TopicPartition, Cursor]) ->
     consumer.assign(list(cursors))
     for partition, cursor in cursors.items():
         consumer._subscription.seek(partition, OffsetAndMetadata(cursor.offset, "", cursor.epoch))
+    # Left to find the partitions' leaders by itself, it would first back off twice.
+    consumer._manager.run(consumer._manager.cluster.refresh_metadata)
 
 
 def send(client: Any, request: Any, broker: int | None = None) -> Any:
@@ -78,6 +81,21 @@ def _receive(connection: socket.socket) -> tuple[bytes, Exception | None]:
     except OSError as error:
         failure = KafkaConnectionError(error)
     return b"".join(pieces), None if pieces else failure  # a closed socket says so again at the next call
+
+
+class _Response(parser.KafkaBytes):  # type: ignore[misc]
+    """kafka-python's own copies a fetch twice on the way in and twice on the way out, holding the GIL."""
+
+    def write(self, data: bytes) -> None:
+        start = self.tell()
+        memoryview(self)[start : start + len(data)] = data
+        self.seek(start + len(data))
+
+    def read(self, size: int | None = None) -> Any:
+        return memoryview(self)[self.tell() :] if size is None else super().read(size)
+
+
+parser.KafkaBytes = _Response
 
 
 def network(report: Report, **options: Any) -> KafkaNetClient:
