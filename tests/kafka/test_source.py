@@ -264,7 +264,7 @@ def test_other_mistakes_in_security_settings_are_named(broker, source, change, m
 def test_an_absent_broker_is_waited_for_and_leaves_no_threads(source, caplog):
     before = set(threading.enumerate())
     waiting = source(Topic(f"127.0.0.1:{free_ports(1)[0]}", "news"))
-    wait_until(lambda: "Kafka is unreachable" in caplog.text)
+    wait_until(lambda: "Kafka is unreachable (nothing is listening at 127.0.0.1:" in caplog.text)
     assert waiting.read(0.05) is None
     assert not waiting.status().reachable
     waiting.close()

@@ -17,6 +17,8 @@ from streamw2v.sources.kafka.records import Cursor, Fetch
 # Its debug lines hold the SASL password, and its errors repeat ours many times a second.
 logging.getLogger("kafka").setLevel(logging.CRITICAL + 1)
 
+REMIND_SECONDS = 60.0  # between warnings of one outage
+
 _DEFAULTS = {
     "client_id": "streamw2v",
     "bootstrap_timeout_ms": 10_000,
@@ -128,6 +130,8 @@ class Cluster:
             return self._mistake(cause, ".client.ssl_cafile")
         if isinstance(error, errors.SaslAuthenticationFailedError):
             return self._mistake(f"Kafka at {address} refused the user name or password", ".client")
+        if "ECONNREFUSED" in str(error):  # kafka-python keeps only the text
+            return OutageError(f"nothing is listening at {address}")
         if isinstance(error, errors.RetriableError | errors.KafkaProtocolError | ConnectionError):
             return OutageError(f"{address} is down or wants another security_protocol: {self._scrub(error)}")
         return self._mistake(f"cannot connect to {address} ({self._scrub(error)})", ".client")

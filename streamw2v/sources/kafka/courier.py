@@ -7,14 +7,15 @@ from threading import Condition, Thread
 from typing import Generic, TypeVar
 
 from streamw2v.errors import Streamw2vError
-from streamw2v.sources.kafka.cluster import OutageError
+from streamw2v.sources.kafka.cluster import REMIND_SECONDS, OutageError
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
-_PATIENCE = 4.0  # seconds for which an outage is not worth a warning
+# Seconds for which an outage is no failure: a cluster's first commit waits for Kafka to make its offsets topic.
+_PATIENCE = 4.0
 
 
 class Courier(Generic[T]):
@@ -36,7 +37,7 @@ class Courier(Generic[T]):
             self._changed.notify()
 
     def close(self, timeout: float) -> None:
-        """Give an undelivered item one more try."""
+        """Give an undelivered item one more try, or more if an outage has only just begun."""
         with self._changed:
             self._closing = True
             self._changed.notify()
@@ -45,40 +46,34 @@ class Courier(Generic[T]):
             log.warning("Stopping with no time left to %s.", self._purpose)
 
     def _work(self) -> None:
-        pause, last_try = _FIRST_PAUSE, False
-        while not last_try:
+        pause, warn_at = _FIRST_PAUSE, 0.0
+        patient_until: float | None = None  # set while deliveries fail
+        while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._item is not None or self._closing)
-                last_try = self._closing
-            if self._attempt():
-                pause = _FIRST_PAUSE
-            else:
+                item, last_try = self._item, self._closing
+            if item is None:
+                return
+            try:
+                self._deliver(item)
+            except Exception as error:
+                now = time.monotonic()
+                patient_until = patient_until or now + _PATIENCE
+                if isinstance(error, OutageError) and now < patient_until:
+                    time.sleep(_FIRST_PAUSE)
+                    continue
+                self.failures += 1
+                if now >= warn_at or last_try:
+                    warn_at = now + REMIND_SECONDS
+                    unforeseen = not isinstance(error, OutageError | Streamw2vError)
+                    log.warning("Could not %s: %s", self._purpose, error, exc_info=unforeseen)
+                if last_try:
+                    return
                 with self._changed:
                     self._changed.wait(0 if self._closing else pause)
                 pause = min(2 * pause, _LONGEST_PAUSE)
-
-    def _attempt(self) -> bool:
-        item = self._item
-        try:
-            if item is not None:
-                self._deliver_patiently(item)
-        except Exception as error:
-            self.failures += 1
-            unforeseen = not isinstance(error, OutageError | Streamw2vError)
-            log.warning("Could not %s: %s", self._purpose, error, exc_info=unforeseen)
-            return False
-        with self._changed:
-            if self._item is item:
-                self._item = None
-        return True
-
-    def _deliver_patiently(self, item: T) -> None:
-        """A cluster's first commit fails for a moment, while Kafka makes and loads its offsets topic."""
-        deadline = time.monotonic() + _PATIENCE
-        while True:
-            try:
-                return self._deliver(item)
-            except OutageError:
-                if time.monotonic() >= deadline:
-                    raise
-                time.sleep(_FIRST_PAUSE)
+            else:
+                pause, warn_at, patient_until = _FIRST_PAUSE, 0.0, None
+                with self._changed:
+                    if self._item is item:
+                        self._item = None

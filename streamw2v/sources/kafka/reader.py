@@ -13,7 +13,7 @@ from streamw2v.batch import Positions
 from streamw2v.config import KafkaConfig
 from streamw2v.errors import SourceError
 from streamw2v.sources.base import BATCH_BYTES
-from streamw2v.sources.kafka.cluster import Cluster, Identity, Layout, OutageError, offsets_at
+from streamw2v.sources.kafka.cluster import REMIND_SECONDS, Cluster, Identity, Layout, OutageError, offsets_at
 from streamw2v.sources.kafka.records import Cursor, Messages, label
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,6 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.25
 _GATHER_SECONDS = 0.05  # once caught up, so that each new message does not cost a fetch of its own
 _CHECK_SECONDS = 1.0
-_REMIND_SECONDS = 60.0
 
 Step = tuple[list[Messages], Positions]
 
@@ -173,7 +172,7 @@ class Reader:
 
     def _report(self, outage: Exception | None) -> None:
         self.reachable = outage is None
-        if outage and (self._warned_at is None or time.monotonic() > self._warned_at + _REMIND_SECONDS):
+        if outage and (self._warned_at is None or time.monotonic() > self._warned_at + REMIND_SECONDS):
             self._warned_at = time.monotonic()
             log.warning("Kafka is unreachable (%s). Trying again until it answers.", outage)
         elif not outage and self._warned_at is not None:
