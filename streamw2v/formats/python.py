@@ -62,7 +62,7 @@ def _parts(text: bytes, gap: bytes) -> Iterator[bytes]:
 
 def _join(record: Any) -> bytes:
     """The tokens with zero bytes between them."""
-    if type(record) is not list:
+    if type(record) is not list and type(record) is not tuple:
         if isinstance(record, bytes | bytearray | Mapping) or not isinstance(record, Iterable):
             raise TypeError(f"it is of type {type(record).__name__}: give a string or a list of tokens")
         record = record.tolist() if isinstance(record, np.ndarray) else list(record)
@@ -77,7 +77,7 @@ def _join(record: Any) -> bytes:
     return joined.encode()
 
 
-def _join_integers(record: list[Any]) -> bytes | None:
+def _join_integers(record: list[Any] | tuple[Any, ...]) -> bytes | None:
     """Far quicker than `str` on each. JSON writes nothing but an integer with digits and a sign alone."""
     try:
         joined = orjson.dumps(record, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].translate(_INTEGERS_ONLY)

@@ -53,7 +53,7 @@ _ONE_TOKEN_EACH = "each string is a record, and records of one token teach nothi
 
 
 class TextDecoder:
-    """Turns records into tokens. It keeps nothing between calls, so any thread may use it."""
+    """Turns records into tokens. It keeps nothing between calls, so threads may use it at once."""
 
     def __init__(self, input: InputConfig, given: InputConfig | None = None) -> None:
         """`given` is what the user has named this time, if the rest of `input` comes from a snapshot."""
@@ -78,7 +78,8 @@ class TextDecoder:
             if field is None:
                 raise InputError(
                     f"{batch.origin or 'the input'} is read as {format}: set input.field to the "
-                    f"{'column' if format == 'csv' else 'key'} that holds the text"
+                    f"{'column' if format == 'csv' else 'key'} that holds the text, "
+                    "or input.format to edges for a network or events for clicks"
                 )
             columns = self._input.columns
             return csv_field(texts, batch, field, columns) if format == "csv" else json_field(texts, field)
