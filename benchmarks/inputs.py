@@ -6,15 +6,16 @@ CORPUS is English text, already split by spaces. The other scripts are made from
 forms have nearly the same tokens, vocabulary and records, and differ only in the work of reading them.
 """
 
-import argparse
 import gzip
 import json
+import os
+import statistics
 import string
 import tempfile
 from itertools import islice
 from pathlib import Path
 
-from benchmarks.common import report, streamw2v
+from benchmarks.common import parser, report, train
 
 RECORD_TOKENS = 20
 TARGET = 0.8
@@ -41,46 +42,66 @@ def devanagari(record):
     return text[1:] + "।"
 
 
+def cyrillic(record):
+    return prose(record.translate(CYRILLIC))
+
+
+def json_line(text):
+    """As Python writes it by default: all but ASCII is escaped, six bytes to a letter."""
+    return json.dumps({"id": 1, "body": text})
+
+
 AS_TOKENS, FIELD = ["--format=tokens"], ["--set=input.field=body"]
 
 # name: file, tokens a record, how a record is written, options
 FORMS = {
     "plain tokens": ("plain.txt", RECORD_TOKENS, str, AS_TOKENS),
     "raw Latin text": ("latin.txt", RECORD_TOKENS, prose, []),
-    "raw Cyrillic text": ("cyrillic.txt", RECORD_TOKENS, lambda text: prose(text.translate(CYRILLIC)), []),
+    "raw Cyrillic text": ("cyrillic.txt", RECORD_TOKENS, cyrillic, []),
     "raw Devanagari text": ("devanagari.txt", RECORD_TOKENS, devanagari, []),
-    "JSON Lines": ("a.jsonl", RECORD_TOKENS, lambda text: json.dumps({"id": 1, "body": prose(text)}), FIELD),
+    "JSON Lines": ("a.jsonl", RECORD_TOKENS, lambda text: json_line(prose(text)), FIELD),
+    "JSON Lines of escaped Cyrillic": (
+        "b.jsonl",
+        RECORD_TOKENS,
+        lambda text: json_line(cyrillic(text)),
+        FIELD,
+    ),
     "CSV": ("a.csv", RECORD_TOKENS, lambda text: f'1,"{prose(text)}"', [*FIELD, "--columns=id,body"]),
     "gzip": ("plain.txt.gz", RECORD_TOKENS, str, AS_TOKENS),
     "three-token records": ("three.txt", 3, str, AS_TOKENS),
 }
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--tokens", type=int, help="use only this many (default: all)")
-    parser.add_argument("--repeat", type=int, default=1, help="report the quickest of this many runs")
-    arguments = parser.parse_args()
+def write_form(folder, corpus, tokens, file, size, write):
+    path = folder / file
+    with gzip.open(path, "wb", 4) if path.suffix == ".gz" else path.open("wb") as out:
+        out.writelines(f"{write(line)}\n".encode() for line in records(corpus, tokens, size))
+    return path
 
-    baseline = None
-    for name, (file, size, write, options) in FORMS.items():
-        with tempfile.TemporaryDirectory() as folder:
-            runs = []
-            for run, tokens in enumerate(
-                [1000, *[arguments.tokens] * arguments.repeat]
-            ):  # the first compiles
-                path = Path(folder, file)
-                if run < 2:
-                    lines = records(arguments.corpus, tokens, size)
-                    content = "".join(write(line) + "\n" for line in lines).encode()
-                    path.write_bytes(gzip.compress(content, 4) if path.suffix == ".gz" else content)
-                runs.append(streamw2v("train", path, "--model", Path(folder, f"model-{run}"), *options))
-        best = min(runs[1:])
-        baseline = baseline or best
-        speed = baseline.seconds / best.seconds
+
+def main():
+    command = parser(__doc__, "corpus")
+    command.add_argument("--tokens", type=int, help="use only this many (default: all)")
+    command.add_argument("--repeat", type=int, default=3, help="report the median of this many rounds")
+    arguments = command.parse_args()
+
+    with tempfile.TemporaryDirectory() as folder:
+        folder, inputs = Path(folder), {}
+        for name, (*form, options) in FORMS.items():
+            train(write_form(folder, arguments.corpus, 1000, *form), folder / "model", *options)  # compiles
+            inputs[name] = (
+                write_form(folder, arguments.corpus, arguments.tokens, *form),
+                folder / "model",
+                *options,
+            )
+        os.sync()  # or the first snapshots would wait for these files to reach the disk
+        # The forms take turns, so that a slow spell of the machine falls on all of them.
+        rounds = [{name: train(*inputs[name]) for name in FORMS} for _ in range(arguments.repeat)]
+    medians = {name: statistics.median_high(runs[name] for runs in rounds) for name in FORMS}
+    for name, run in medians.items():
+        speed = medians["plain tokens"].seconds / run.seconds
         report(
-            name, seconds=best.seconds, cpu_seconds=best.cpu_seconds, speed_against_plain=speed, target=TARGET
+            name, seconds=run.seconds, cpu_seconds=run.cpu_seconds, speed_against_plain=speed, target=TARGET
         )
 
 

@@ -6,14 +6,13 @@ Both go through the daemon's loop, timed from opening the source to the last rec
 on the same cores; CPU time is that of this process alone.
 """
 
-import argparse
 import statistics
 import tempfile
 import time
 from pathlib import Path
 from threading import Thread
 
-from benchmarks.common import report
+from benchmarks.common import parser, report
 from examples.kafka.broker import Broker
 from streamw2v.cli.startup import open_loop
 from streamw2v.config import Config
@@ -75,13 +74,12 @@ def compare(address, folder, corpus, batch_bytes, repeat):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("corpus", type=Path, help="text with white space between its tokens")
-    parser.add_argument(
+    command = parser(__doc__, "corpus")
+    command.add_argument(
         "--batch-bytes", type=int, default=16384, help="the producer's; this is Java's default"
     )
-    parser.add_argument("--repeat", type=int, default=3)
-    options = parser.parse_args()
+    command.add_argument("--repeat", type=int, default=3)
+    options = command.parse_args()
     with tempfile.TemporaryDirectory() as folder, Broker(folder) as broker:
         compare(broker.address, Path(folder), options.corpus, options.batch_bytes, options.repeat)
 
