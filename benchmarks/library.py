@@ -3,7 +3,6 @@
 python -m benchmarks.library CORPUS [--only PART...]
 """
 
-import argparse
 import time
 from collections import Counter
 from contextlib import closing
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import report, seconds
+from benchmarks.common import parser, report, seconds
 from streamw2v import StreamingWord2Vec
 from streamw2v.batch import Spans
 from streamw2v.config import FilesConfig, SourceConfig
@@ -119,9 +118,8 @@ def soak(corpus, total=1_000_000_000):
 PARTS = {part.__name__: part for part in (small, serial, soak, lists)}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    options = parser.parse_args()
+    arguments = parser(__doc__, "corpus")
+    arguments.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    options = arguments.parse_args()
     for name in options.only:
         PARTS[name](options.corpus)

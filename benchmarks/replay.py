@@ -3,41 +3,39 @@
 python -m benchmarks.replay CORPUS SCORER [--slower 6]
 """
 
-import argparse
-import subprocess
-import tempfile
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from benchmarks.common import COMMAND, report, score_words, streamw2v
+from benchmarks.common import daemon, parser, report, score_vectors, train
+from streamw2v import load_vectors
 
 PIECE = 1 << 16
 
-parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-parser.add_argument("corpus", type=Path)
-parser.add_argument("scorer", type=Path)
-parser.add_argument("--slower", type=float, default=6)
-options = parser.parse_args()
 
-with tempfile.TemporaryDirectory() as name:
-    folder, data = Path(name), options.corpus.read_bytes()
-    full = min(
-        streamw2v("train", options.corpus, "--format=tokens", "--model", folder / f"{i}") for i in range(2)
-    )
-    (folder / "config").write_text(f"{{model_dir: {folder}/slow, source: {{files: {{paths: '-'}}}}}}")
-    command = [*COMMAND, "run", folder / "config", "--set=input.format=tokens"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=False) as daemon:
-        time.sleep(2)
-        started, late = time.perf_counter(), 0.0
+def feed(corpus, model, seconds):
+    """Returns the longest that the daemon kept its input waiting."""
+    data, late = corpus.read_bytes(), 0.0
+    with daemon(model, source={"files": {"paths": ["-"]}}, input={"format": "tokens"}) as (process, _):
+        started = time.perf_counter()
         for at in range(0, len(data), PIECE):
-            due = started + options.slower * full.seconds * at / len(data)
+            due = started + seconds * at / len(data)
             time.sleep(max(due - time.perf_counter(), 0))
-            daemon.stdin.write(data[at : at + PIECE])  # a pipe blocks as soon as the daemon lags
+            process.stdin.write(data[at : at + PIECE])  # a pipe blocks as soon as the daemon lags
             late = max(late, time.perf_counter() - due)
-        daemon.stdin.close()
-        next(line for line in daemon.stderr if b"input has ended" in line)
-        daemon.terminate()
-        daemon.stderr.read()
-    streamw2v("export", folder / "slow", folder / "out.bin")
-    score = score_words(options.scorer, folder / "out.bin")
+        process.stdin.close()
+        next(line for line in process.stderr if b"input has ended" in line)
+        process.terminate()
+        process.stderr.read()
+    return late
+
+
+if __name__ == "__main__":
+    arguments = parser(__doc__, "corpus", "scorer")
+    arguments.add_argument("--slower", type=float, default=6)
+    options = arguments.parse_args()
+    with TemporaryDirectory() as folder:
+        full = train(options.corpus, Path(folder, "full"), "--format=tokens", repeat=3)
+        late = feed(options.corpus, Path(folder, "slow"), options.slower * full.seconds)
+        score = score_vectors(options.scorer, load_vectors(Path(folder, "slow")))
     report(f"fed at 1/{options.slower:g} of full speed", score=score, worst_lag_seconds=late)
