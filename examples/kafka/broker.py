@@ -8,7 +8,6 @@ It needs Java 17 or later and Maven, which fetches the jars once. Its topics las
 import base64
 import hashlib
 import os
-import secrets
 import shutil
 import signal
 import socket
@@ -24,7 +23,6 @@ from filelock import FileLock
 POM = Path(__file__).with_name("pom.xml")
 COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 JAVA = ["java", "-Xmx400m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dlog4j2.level=WARN"]
-USER = "streamw2v"
 
 PROPERTIES = """
 process.roles=broker,controller
@@ -32,7 +30,7 @@ node.id=1
 log.dirs={folder}/data
 listeners=PLAINTEXT://{address},CONTROLLER://{controller}
 advertised.listeners=PLAINTEXT://{address}
-listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT
 controller.listener.names=CONTROLLER
 controller.quorum.voters=1@{controller}
 offsets.topic.num.partitions=1
@@ -43,15 +41,6 @@ transaction.state.log.min.isr=1
 log.cleaner.dedupe.buffer.size=8388608
 log.cleaner.backoff.ms=500
 broker.heartbeat.interval.ms=200
-"""
-SECURE = """
-listeners=PLAINTEXT://{address},SASL_SSL://{secure_address},CONTROLLER://{controller}
-advertised.listeners=PLAINTEXT://{address},SASL_SSL://{secure_address}
-ssl.keystore.type=PEM
-ssl.keystore.location={folder}/broker.pem
-sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512
-listener.name.sasl_ssl.plain.sasl.jaas.config={jaas}.plain.PlainLoginModule required user_{user}="{password}";
-listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config={jaas}.scram.ScramLoginModule required;
 """
 
 
@@ -79,65 +68,25 @@ def free_ports(count):
         return [each.getsockname()[1] for each in sockets]
 
 
-def write_certificates(folder):
-    import trustme  # only the tests have it
-    from cryptography.hazmat.primitives.serialization import (
-        Encoding,
-        NoEncryption,
-        PrivateFormat,
-        load_pem_private_key,
-    )
-
-    authority = trustme.CA()
-    authority.cert_pem.write_to_path(folder / "ca.pem")
-    issued = authority.issue_cert("127.0.0.1")
-    key = load_pem_private_key(issued.private_key_pem.bytes(), None)
-    pkcs8 = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())  # Java reads no other
-    (folder / "broker.pem").write_bytes(pkcs8 + issued.cert_chain_pems[0].bytes())
-
-
 class Broker:
     """Runs inside a `with` block, in which it can be stopped and started again with its data and ports.
 
-    `address` takes plain connections. If `secure`, `secure_address` takes TLS with SASL as in `secure_client`.
+    `properties` add to PROPERTIES or replace them, and `storage_options` go to Kafka's storage tool.
     """
 
-    def __init__(self, folder, port=None, secure=False):
+    def __init__(self, folder, port=None, properties="", storage_options=()):
         self.folder = Path(folder)
-        free, secure_port, controller = free_ports(3)
+        free, controller = free_ports(2)
         self.port = port or free
-        self.address, self.secure_address = f"127.0.0.1:{self.port}", f"127.0.0.1:{secure_port}"
-        password = secrets.token_hex(12)
-        self.secure_client = {
-            "security_protocol": "SASL_SSL",
-            "ssl_cafile": str(self.folder / "ca.pem"),
-            "sasl_mechanism": "SCRAM-SHA-512",
-            "sasl_plain_username": USER,
-            "sasl_plain_password": password,
-        }
-        if secure:
-            write_certificates(self.folder)
+        self.address = f"127.0.0.1:{self.port}"
+        places = {"folder": self.folder, "address": self.address, "controller": f"127.0.0.1:{controller}"}
         self._properties = self.folder / "broker.properties"
-        self._properties.write_text(
-            (PROPERTIES + SECURE if secure else PROPERTIES).format(
-                folder=self.folder,
-                address=self.address,
-                secure_address=self.secure_address,
-                controller=f"127.0.0.1:{controller}",
-                jaas="org.apache.kafka.common.security",
-                user=USER,
-                password=password,
-            )
-        )
+        self._properties.write_text((PROPERTIES + properties).format_map(places))
         self._java = [*JAVA, "-cp", f"{fetch_jars()}/*"]
-        storage = [*self._java, "kafka.tools.StorageTool", "format", f"--config={self._properties}"]
         cluster_id = base64.urlsafe_b64encode(os.urandom(16)).decode().rstrip("=")
-        scram = f"SCRAM-SHA-512=[name={USER},password={password}]"
-        subprocess.run(
-            [*storage, f"--cluster-id={cluster_id}", f"--add-scram={scram}"],
-            check=True,
-            stdout=subprocess.DEVNULL,
-        )
+        options = [f"--config={self._properties}", f"--cluster-id={cluster_id}", *storage_options]
+        command = [*self._java, "kafka.tools.StorageTool", "format", *options]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
     def start(self):
         socket.create_server(("127.0.0.1", self.port)).close()  # raises if the port is taken
