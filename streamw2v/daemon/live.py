@@ -74,16 +74,7 @@ class LiveBackend:
         return self._vectors
 
     def info(self) -> Info:
-        model = self._model
-        return Info(
-            role="daemon",
-            kind=model.kind,
-            vector_size=self._vectors.vector_size,
-            records=model.records,
-            tokens=model.tokens,
-            published=len(self.vectors()),
-            rejected=model.rejected.total(),
-        )
+        return Info.of("daemon", self._model.summary(), self.vectors())
 
     def follow(self, stop: Event) -> None:
         """Keep the searched table and the dashboard's history current."""

@@ -1,16 +1,19 @@
 """The queries under /v1."""
 
-from collections.abc import Iterable
-from typing import Annotated, Any, Self
+from collections.abc import Callable, Coroutine, Iterable
+from itertools import compress
+from typing import Annotated, Any, Self, get_origin
 
 import numpy as np
 import orjson
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from streamw2v.batch import Floats
 from streamw2v.errors import InputError
 from streamw2v.server.backend import Backend, Info
-from streamw2v.vectors import Vectors
+from streamw2v.vectors import Vectors, unit
 
 MAX_TOPN = 1000
 MAX_TOKENS = 10_000
@@ -73,7 +76,7 @@ class Problem(BaseModel):
     detail: str
 
 
-PROBLEMS: dict[int | str, dict[str, Any]] = {
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
     404: {"model": Problem, "description": "A token has no vector."},
     401: {"model": Problem, "description": "The server has a bearer token, and it was not sent."},
     413: {"description": "The body is too large."},
@@ -82,26 +85,50 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 }
 
 
+class _StrictRoute(APIRoute):
+    """FastAPI ignores a mistyped or repeated parameter, and so would answer another question."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        lists = {p.name: get_origin(p.field_info.annotation) is list for p in self.dependant.query_params}
+
+        async def check_and_handle(request: Request) -> Response:
+            for name in request.query_params:
+                if name not in lists:
+                    takes = ", ".join(lists) or "none"
+                    raise InputError(f"{name!r} is no parameter of this route, which takes {takes}")
+                if not lists[name] and len(request.query_params.getlist(name)) > 1:
+                    raise InputError(f"{name}: give it only once")
+            return await handle(request)
+
+        return check_and_handle
+
+
+def api_router(prefix: str) -> APIRouter:
+    return APIRouter(prefix=prefix, responses=_PROBLEMS, route_class=_StrictRoute)
+
+
 def answer(content: Any) -> Response:
     """Skip FastAPI's check of each number, which would hold the GIL that training needs."""
     return Response(orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY), media_type="application/json")
 
 
-def known_tokens(vectors: Vectors, tokens: list[str]) -> tuple[list[str], list[str]]:
-    """Those that have a vector, with their repeats, and the others."""
+def known_tokens(vectors: Vectors, tokens: list[str]) -> tuple[list[str], Floats, list[str]]:
+    """Those that have a vector, with their repeats; those vectors; and the others, once each."""
     if len(tokens) > MAX_TOKENS:
         raise InputError(f"the text has {len(tokens)} tokens: send at most {MAX_TOKENS}")
-    unknown = dict.fromkeys(token for token in dict.fromkeys(tokens) if token not in vectors)
-    return [token for token in tokens if token not in unknown], list(unknown)
+    known, rows = vectors.find(tokens)
+    return list(compress(tokens, known)), rows, list(dict.fromkeys(compress(tokens, ~known)))
 
 
 def query_routes(backend: Backend) -> APIRouter:
-    router = APIRouter(prefix="/v1", responses=PROBLEMS)
+    router = api_router("/v1")
 
     @router.get("/similar", response_model=list[Neighbour])
     def similar(token: Annotated[list[Token], Query(max_length=MAX_TERMS)], topn: TopN = 10) -> Response:
         """The tokens nearest to a token by cosine, or to the mean of several if `token` is repeated."""
-        return answer(_neighbours(backend.vectors().most_similar(token, topn=topn)))
+        terms = token if len(token) > 1 else token[0]  # a lone token needs no mean, which is quicker
+        return answer(_neighbours(backend.vectors().most_similar(terms, topn=topn)))
 
     @router.get("/analogy", response_model=list[Neighbour])
     def analogy(
@@ -120,9 +147,8 @@ def query_routes(backend: Backend) -> APIRouter:
     @router.post("/vectors", response_model=TokenVectors)
     def vectors(query: TokensQuery) -> Response:
         """Many tokens' vectors. Tokens that have none are listed, and are no error."""
-        vectors = backend.vectors()
-        known, unknown = known_tokens(vectors, query.tokens)
-        return answer({"vectors": dict(zip(known, vectors[known], strict=True)), "unknown": unknown})
+        known, rows, unknown = known_tokens(backend.vectors(), query.tokens)
+        return answer({"vectors": dict(zip(known, rows, strict=True)), "unknown": unknown})
 
     @router.post("/neighbours", response_model=list[Neighbour])
     def neighbours(query: VectorQuery) -> Response:
@@ -137,15 +163,12 @@ def query_routes(backend: Backend) -> APIRouter:
     def embed(query: RecordQuery) -> Response:
         """The vector of a text or a click session: the mean of its known tokens' unit vectors."""
         vectors = backend.vectors()
-        known, unknown = known_tokens(
-            vectors, backend.split(query.text) if query.text else query.tokens or []
-        )
+        tokens = backend.split(query.text) if query.text else query.tokens or []
+        known, rows, unknown = known_tokens(vectors, tokens)
         if not known:
             raise HTTPException(404, "none of the tokens has a vector")
-        nearest = vectors.most_similar(known, topn=query.topn) if query.topn else []
-        return answer(
-            {"vector": vectors.get_mean_vector(known), "unknown": unknown, "neighbours": _neighbours(nearest)}
-        )
+        nearest = _neighbours(vectors.most_similar(known, topn=query.topn)) if query.topn else []
+        return answer({"vector": unit(rows).mean(axis=0), "unknown": unknown, "neighbours": nearest})
 
     @router.get("/info")
     def info() -> Info:

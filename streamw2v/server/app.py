@@ -4,17 +4,16 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from typing import get_origin
 
 from anyio.to_thread import current_default_thread_limiter
-from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.types import ASGIApp
 
 from streamw2v.config import HttpConfig
-from streamw2v.errors import InputError, SnapshotError, Streamw2vError, UnknownTokenError
+from streamw2v.errors import SnapshotError, Streamw2vError, UnknownTokenError
 from streamw2v.server.api import query_routes
 from streamw2v.server.backend import Backend, Monitor
 from streamw2v.server.dashboard import dashboard_routes
@@ -37,10 +36,9 @@ def build_app(config: HttpConfig, backend: Backend) -> ASGIApp:
         exception_handlers={Streamw2vError: _refuse, RequestValidationError: _refuse_malformed},
         lifespan=_few_threads,
     )
-    for routes in (query_routes, sense_routes):
-        app.include_router(routes(backend), dependencies=[Depends(_check_parameters)])
+    for routes in (query_routes, sense_routes, dashboard_routes):
+        app.include_router(routes(backend))
     app.include_router(_operator_routes(backend.monitor))
-    app.include_router(dashboard_routes(backend))
     if config.token is not None:
         description = app.openapi()  # FastAPI keeps it, and serves the same object later
         description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
@@ -53,20 +51,6 @@ async def _few_threads(app: FastAPI) -> AsyncIterator[None]:
     """A flood of queries should queue, and not crowd out training with the default 40 threads."""
     current_default_thread_limiter().total_tokens = max(2, os.cpu_count() or 1)
     yield
-
-
-async def _check_parameters(request: Request) -> None:
-    """FastAPI ignores a mistyped or repeated parameter, and so would answer another question."""
-    types = {
-        field.name: field.field_info.annotation for field in request.scope["route"].dependant.query_params
-    }
-    for name in request.query_params:
-        if name not in types:
-            raise InputError(
-                f"{name!r} is no parameter of this route, which takes {', '.join(types) or 'none'}"
-            )
-        if get_origin(types[name]) is not list and len(request.query_params.getlist(name)) > 1:
-            raise InputError(f"{name}: give it only once")
 
 
 def _operator_routes(monitor: Monitor) -> APIRouter:

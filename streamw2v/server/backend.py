@@ -1,12 +1,15 @@
 """What the HTTP layer asks of the process that it runs in."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol, Self
 
 from prometheus_client import CollectorRegistry
 
 from streamw2v.server.activity import Activity
 from streamw2v.vectors import Vectors
+
+Role = Literal["daemon", "replica"]
 
 
 class Monitor(Protocol):
@@ -27,7 +30,7 @@ class Monitor(Protocol):
 
 @dataclass(frozen=True)
 class Info:
-    role: Literal["daemon", "replica"]
+    role: Role
     kind: str
     vector_size: int
     records: int
@@ -35,6 +38,14 @@ class Info:
     published: int
     rejected: int
     snapshot: int | None = None
+
+    @classmethod
+    def of(
+        cls, role: Role, summary: Mapping[str, Any], vectors: Vectors, snapshot: int | None = None
+    ) -> Self:
+        """From a model's summary, which its snapshots hold too."""
+        totals = {key: summary[key] for key in ("kind", "records", "tokens", "rejected")}
+        return cls(role, vector_size=vectors.vector_size, published=len(vectors), snapshot=snapshot, **totals)
 
 
 class Backend(Protocol):

@@ -9,7 +9,7 @@ from fastapi import APIRouter, HTTPException, Response
 from streamw2v.batch import Floats
 from streamw2v.server.api import Token, answer, known_tokens
 from streamw2v.server.backend import Backend
-from streamw2v.vectors import unit
+from streamw2v.vectors import Vectors, unit
 
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _NEIGHBOURS = 24
@@ -22,6 +22,10 @@ def dashboard_routes(backend: Backend) -> APIRouter:
     router = APIRouter(include_in_schema=False)
     folder = Path(__file__).with_name("static")
     files = {path.name: path.read_bytes() for path in folder.iterdir() if path.suffix in _TYPES}
+
+    def tokens_of(vectors: Vectors, query: str) -> list[str]:
+        """What was typed, as a token or else as a text."""
+        return [query] if vectors.has_index_for(query) else backend.split(query)
 
     @router.get("/static/{name}")
     async def static(name: str) -> Response:
@@ -53,9 +57,9 @@ def dashboard_routes(backend: Backend) -> APIRouter:
 
     @router.get("/dashboard/map")
     def neighbourhood(query: Token) -> Response:
-        """What was typed, as a token or else as a text, then its neighbours, each with a place on a plane."""
+        """What was typed, then its neighbours, each with a place on a plane."""
         vectors = backend.vectors()
-        known, _ = known_tokens(vectors, [query] if vectors.has_index_for(query) else backend.split(query))
+        known, _, _ = known_tokens(vectors, tokens_of(vectors, query))
         nearest = vectors.most_similar(known or [query], topn=_NEIGHBOURS)
         present, rows = vectors.find([token for token, _ in nearest])
         named = [(" ".join(known), 1.0), *(nearest[at] for at in np.flatnonzero(present))]
@@ -73,7 +77,7 @@ def dashboard_routes(backend: Backend) -> APIRouter:
     def senses(query: Token) -> Response:
         """The senses of what was typed. For a text, those of its rarest word with several, and which one fits."""
         vectors = backend.vectors()
-        tokens = [query] if vectors.has_index_for(query) else backend.split(query)
+        tokens = tokens_of(vectors, query)
         words = filter(vectors.has_index_for, tokens[:_WORDS] if vectors.sense_source else ())
         for word in sorted(words, key=lambda word: -vectors.get_index(word, 0)):
             if len(found := vectors.senses.of(word, 0)) > 1:

@@ -35,6 +35,7 @@ def listen(config: HttpConfig, backend: Backend) -> Iterator[str]:
             log_config=None,
             log_level="error",
             access_log=False,
+            proxy_headers=False,
             server_header=False,
             timeout_keep_alive=75,  # longer than proxies keep an idle connection, so that they close first
             timeout_graceful_shutdown=3,

@@ -97,8 +97,7 @@ class Replica:
 
     def info(self) -> Info:
         served = self._current()
-        stored = {key: served.meta[key] for key in ("kind", "records", "tokens", "published", "rejected")}
-        return Info("replica", vector_size=served.vectors.vector_size, snapshot=served.number, **stored)
+        return Info.of("replica", served.meta, served.vectors, served.number)
 
     def health(self) -> None:
         """A restart mends nothing here: it would only lose the snapshot in hand."""

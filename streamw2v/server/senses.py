@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel
 
-from streamw2v.server.api import MAX_TOPN, PROBLEMS, Neighbour, Token, answer
+from streamw2v.server.api import MAX_TOPN, Neighbour, Token, answer, api_router
 from streamw2v.server.backend import Backend
 
 Context = Annotated[str, Query(description="Text around the token, split as the model's input is.")]
@@ -25,7 +25,7 @@ class Similarities(BaseModel):
 
 
 def sense_routes(backend: Backend) -> APIRouter:
-    router = APIRouter(prefix="/v1/senses", responses=PROBLEMS)
+    router = api_router("/v1/senses")
 
     def split(text: str) -> list[str]:
         return backend.split(text) if text else []

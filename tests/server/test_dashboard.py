@@ -72,3 +72,19 @@ def test_it_shows_senses_and_marks_the_one_that_fits(page):
             expect(page.locator("#sense-list [aria-current=true] .token").first).to_contain_text(topic)
         search(page, "unseen")
         expect(page.locator("#senses")).to_be_hidden()
+
+
+def test_a_text_shows_the_senses_of_its_rarest_word_that_has_several():
+    model = trained([["rare", "t1w1"]] * 2, senses=2, sense_words=201)
+    for seed in range(3):
+        model.update([[*r, "bank"] for r in topical(1500, seed=seed)])
+    several = [word for word in model.wv if len(model.wv.senses.of(word, 0)) > 1]
+    assert several[0] == "bank" and "rare" in model.wv and "rare" not in several
+    with live(model) as client:
+        for text, word in [
+            (f"bank rare {several[-1]} unseen", several[-1]),
+            (f"{several[-1]} {several[1]} bank", several[-1]),
+            ("rare, Bank", "bank"),
+        ]:
+            assert client.get("/dashboard/senses", params={"query": text}).json()["word"] == word
+        assert client.get("/dashboard/senses?query=rare").json() is None

@@ -5,6 +5,8 @@ from streamw2v.batch import Spans
 from streamw2v.server.sieve import SievedTable
 from streamw2v.vectors import unit
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.mark.parametrize("size", [1, 2, 31, 100, 300, 4096])
 @pytest.mark.parametrize("spread", [1, 0.1, 0.001])
@@ -18,7 +20,7 @@ def test_it_finds_what_a_full_scan_finds(size, spread):
     table = SievedTable(Spans.of([b"x"] * 600), vectors)
     for query in unit(np.float32([*vectors[:10], *rng.normal(size=(10, size)), np.ones(size)])):
         cosines = unit(vectors) @ query
-        for topn in (1, 10, 700):
+        for topn in (1, 10, 100, 700):
             [rows], [scores] = table.nearest(query[None], topn)
             np.testing.assert_allclose(scores, np.sort(cosines)[::-1][:topn], atol=1e-5)
             np.testing.assert_allclose(scores, cosines[rows], atol=1e-5)
