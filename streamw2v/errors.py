@@ -39,5 +39,9 @@ def require_extra(module: str, purpose: str) -> ModuleType:
     try:
         return import_module(module)
     except ImportError as error:
-        extra = module.partition(".")[0].replace("sklearn", "scikit-learn")
-        raise Streamw2vError(f"{purpose} needs {extra}: install it with `pip install {extra}`") from error
+        raise missing_extra(module.partition(".")[0], purpose) from error
+
+
+def missing_extra(extra: str, purpose: str) -> Streamw2vError:
+    """Each extra in pyproject.toml has the name of the module that it brings."""
+    return Streamw2vError(f"{purpose} needs {extra}: install it with `pip install 'streamw2v[{extra}]'`")

@@ -83,3 +83,8 @@ def test_a_mistake_gets_one_line_without_the_secret_beside_it(tmp_path):
     done = cli("run", tmp_path / "config.yaml", check=False)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "hunter2" not in done.stderr
+
+
+def test_a_model_folder_may_start_at_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert load(tmp_path, "model_dir: ~/news").model_dir == tmp_path / "news"

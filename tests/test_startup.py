@@ -67,3 +67,12 @@ def test_a_cached_kernel_allocates_raises_and_lives_beside_new_ones(tmp_path):
     command = [sys.executable, "-c", USE]
     hits = [subprocess.check_output(command, cwd=tmp_path, env=environment) for _ in range(2)]
     assert list(map(int, hits)) == [0, 1]
+
+
+def test_a_cache_that_cannot_be_written_is_named_and_no_other_place_is_used(tmp_path):
+    (tmp_path / "file").touch()
+    use = "from streamw2v.batch import Spans; from streamw2v.model.vocabulary import digests_of"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "file")}
+    command = [sys.executable, "-c", f"{use}; digests_of(Spans.of([b'a']))"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    assert f"{tmp_path}/file/streamw2v cannot be written: set NUMBA_CACHE_DIR" in done.stderr

@@ -1,11 +1,12 @@
 """The `streamw2v` command. Each subcommand is the click command of its name, in the module of that name."""
 
+import gc
 import sys
 from importlib import import_module
 
 import click
 
-from streamw2v.cli.options import set_up_logging
+from streamw2v.cli.options import importing, set_up_logging
 from streamw2v.errors import Streamw2vError
 
 _COMMANDS = (
@@ -35,7 +36,8 @@ class _LazyGroup(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         name = "import_" if cmd_name == "import" else cmd_name
-        command: click.Command = getattr(import_module(f"{__name__}.{name}"), name)
+        with importing():
+            command: click.Command = getattr(import_module(f"{__name__}.{name}"), name)
         return command
 
 
@@ -51,3 +53,5 @@ def main() -> None:
         streamw2v(prog_name="streamw2v")
     except (Streamw2vError, OSError) as error:
         sys.exit(f"Error: {error}")
+    finally:
+        gc.freeze()  # spares the interpreter a last collection

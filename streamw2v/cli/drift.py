@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from streamw2v.cli.options import json_option, set_up_logging
+from streamw2v.cli.options import json_option
 from streamw2v.cli.tables import echo_json, echo_table
 from streamw2v.errors import SnapshotError
 from streamw2v.evaluation.drift import AMONG, measure_drift
@@ -24,12 +24,11 @@ from streamw2v.vectors import load_vectors
 )
 @json_option
 def drift(old: Path, new: Path | None, topn: int, among: int, as_json: bool) -> None:
-    """List the tokens that moved most, with their old and new neighbours.
+    """List the tokens that moved most, and their neighbours.
 
     OLD and NEW are snapshots, model folders or exports of one model.
     Given only a model folder, compare its last two snapshots.
     """
-    set_up_logging()
     if new is None:
         old, new = _last_two(old)
     result = measure_drift(load_vectors(old), load_vectors(new), topn, among)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from streamw2v import evaluation
-from streamw2v.cli.options import json_option, model_dir_argument, set_up_logging
+from streamw2v.cli.options import json_option, model_dir_argument
 from streamw2v.cli.tables import echo_json, echo_table
 from streamw2v.errors import InputError
 from streamw2v.evaluation.words import RESTRICT_VOCAB
@@ -40,7 +40,6 @@ def evaluate(
 
     DIR is a model folder, one snapshot, or a file of vectors.
     """
-    set_up_logging()
     if not any(files.values()):
         raise InputError("there is nothing to score: give --pairs, --analogies, --labels or --links")
     vectors, rules = load_vectors(model_dir), (restrict_vocab, not match_case)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from streamw2v.cli.options import model_dir_argument, set_up_logging
+from streamw2v.cli.options import model_dir_argument
 from streamw2v.vectors import load_vectors
 
 
@@ -21,7 +21,6 @@ def export(model_dir: Path, out: Path) -> None:
       .parquet    a table of token, vector and count
       .tsv        for the TensorBoard projector, with NAME.metadata.tsv
     """
-    set_up_logging()
     vectors = load_vectors(model_dir)
     vectors.export(out)
     click.echo(f"Wrote {len(vectors):,} vectors to {out}", err=True)

@@ -15,8 +15,9 @@ from streamw2v.errors import InputError
 def forget(
     model_dir: Path, tokens: tuple[str, ...], config_file: Path | None, overrides: tuple[str, ...]
 ) -> None:
-    """Erase tokens from every kept snapshot and the rejected records, and keep them out from now on.
+    """Erase tokens, and keep them out from now on.
 
+    They go from every kept snapshot and from the rejected records.
     Stop the daemon first. Give its --config to erase them from snapshot.mirror too.
     """
     with maintaining(model_dir, config_file, overrides) as store:

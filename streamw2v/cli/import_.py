@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from streamw2v.cli.options import config_option, set_option, set_up_logging
+from streamw2v.cli.options import config_option, set_option
 from streamw2v.config import load_config
 from streamw2v.errors import ConfigError, SnapshotError
 from streamw2v.snapshots import Store, has_snapshot
@@ -30,11 +30,11 @@ def import_(
     config_file: Path | None,
     overrides: tuple[str, ...],
 ) -> None:
-    """Start a model from word2vec (text or binary), GloVe or fastText .vec vectors.
+    """Start a model from another tool's vectors.
 
-    FILE may be compressed. `train` and `run` then go on from these vectors.
+    FILE holds word2vec (text or binary), GloVe or fastText .vec vectors, and may be compressed.
+    `train` and `run` then go on from them.
     """
-    set_up_logging()
     config = load_config(config_file, overrides, {"model_dir": model_dir, "input.format": format})
     if config.model_dir is None:
         raise ConfigError("no model folder is named: give --model DIR")

@@ -12,7 +12,7 @@ from streamw2v.snapshots import open_snapshot
 @model_dir_argument
 @json_option
 def info(model_dir: Path, as_json: bool) -> None:
-    """Describe a model: what it has read, what it holds, and where it would resume."""
+    """Tell what a model holds, and how far it has read."""
     snapshot = open_snapshot(model_dir, verify=True)
     facts = {
         "snapshot": snapshot.number,
@@ -24,15 +24,30 @@ def info(model_dir: Path, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(facts, indent=2))
         return
+    facts = _for_people(facts)
     groups = {key: value for key, value in facts.items() if isinstance(value, dict)}
+    width = max(map(len, facts.keys() - groups.keys()))
     for key, value in facts.items():
         if key not in groups:
-            click.echo(f"{key:<14}{f'{value:,}' if isinstance(value, int) else value}")
+            click.echo(f"{key:<{width}}  {f'{value:,}' if isinstance(value, int) else value}")
     for key, group in groups.items():
-        if group:
-            click.echo(key)
-        for name, value in group.items():
-            click.echo(f"  {_show(name)}: {_show(value)}")
+        lines = [
+            f"  {_show(name)}: {shown}" for name, value in group.items() if value and (shown := _show(value))
+        ]
+        if lines:
+            click.echo("\n".join([key, *lines]))
+
+
+def _for_people(facts: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the settings of other kinds of model, and the checksums by which a source knows its input."""
+    sections = ("input", "model", facts["kind"])
+    return facts | {
+        "settings": {name: values for name, values in facts["settings"].items() if name in sections},
+        "positions": {
+            name: {key: position.get(key) for key in ("lines", "offset")}
+            for name, position in facts["positions"].items()
+        },
+    }
 
 
 def _show(value: Any) -> str:

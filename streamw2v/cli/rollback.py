@@ -15,7 +15,7 @@ from streamw2v.errors import SnapshotError
 def rollback(
     model_dir: Path, number: int | None, config_file: Path | None, overrides: tuple[str, ...]
 ) -> None:
-    """Go back to an earlier snapshot: its model and its source positions.
+    """Go back to an earlier snapshot and its place in the input.
 
     Later snapshots stay until the next one is written, so --to can undo this.
     """

@@ -17,7 +17,10 @@ log = logging.getLogger(__name__)
 @click.argument("config_file", metavar="CONFIG", type=click.Path(dir_okay=False, path_type=Path))
 @set_option
 def run(config_file: Path, overrides: tuple[str, ...]) -> None:
-    """Learn from the source in CONFIG until signalled, saving snapshots on the way."""
+    """Learn from a stream until signalled.
+
+    CONFIG is a YAML file that names the source and the model folder. Snapshots are saved on the way.
+    """
     stop = Stop()
     config = load_config(config_file, overrides)
     if config.source is None:

@@ -1,9 +1,8 @@
-from collections.abc import Callable
 from pathlib import Path
 
 import click
 
-from streamw2v.cli.options import json_option, model_dir_argument
+from streamw2v.cli.options import json_option, model_dir_argument, set_option
 from streamw2v.cli.tables import echo_json, echo_table
 from streamw2v.snapshots import PUBLISHED, Snapshot, open_snapshot
 from streamw2v.vectors import vectors_of
@@ -17,6 +16,7 @@ from streamw2v.vectors import vectors_of
 @click.option("--other-context", metavar="TEXT", help="Text around OTHER.")
 @click.option("--topn", type=click.IntRange(min=0), default=8, show_default=True, help="Neighbours for each.")
 @json_option
+@set_option
 def senses(
     model_dir: Path,
     word: str,
@@ -25,6 +25,7 @@ def senses(
     other_context: str | None,
     topn: int,
     as_json: bool,
+    overrides: tuple[str, ...],
 ) -> None:
     """List a word's senses with their shares and neighbours.
 
@@ -34,10 +35,15 @@ def senses(
         raise click.UsageError("--other-context needs a second word")
     snapshot = open_snapshot(model_dir, verify=PUBLISHED)
     queries = vectors_of(snapshot).senses
-    near, near_other = (_splitter(snapshot)(text) if text else [] for text in (context, other_context))
+    near, near_other = (
+        _split(text, snapshot, overrides) if text else [] for text in (context, other_context)
+    )
     if other is not None:
         measures = queries.similarities(word, other, near, near_other)._asdict()
-        echo_json(measures) if as_json else echo_table(measures.items())
+        if as_json:
+            echo_json(measures)
+        else:
+            echo_table(measures.items())
         return
     found = queries.of(word, topn) if context is None else [queries.pick(word, near, topn)]
     if as_json:
@@ -46,10 +52,13 @@ def senses(
         echo_table((s.number, f"{s.share:.0%}", " ".join(token for token, _ in s.neighbours)) for s in found)
 
 
-def _splitter(snapshot: Snapshot) -> Callable[[str], list[str]]:
-    from streamw2v.config import InputConfig, validate
+def _split(text: str, snapshot: Snapshot, overrides: tuple[str, ...]) -> list[str]:
+    """A model's own tokenizer runs only if `--set input.tokenizer` names it again."""
+    if snapshot.meta["kind"] != "words":
+        return text.split()
+    from streamw2v.config import InputConfig, load_config, validate
     from streamw2v.formats import TextDecoder  # loads numba
 
-    if snapshot.meta["kind"] != "words":
-        return str.split
-    return TextDecoder(validate(InputConfig, snapshot.meta["settings"]["input"]), given=InputConfig()).split
+    given = load_config(None, overrides).input
+    stored = snapshot.meta["settings"]["input"] | given.model_dump(exclude_unset=True)
+    return TextDecoder(validate(InputConfig, stored), given).split(text)

@@ -21,7 +21,7 @@ def serve(
     config_file: Path | None,
     overrides: tuple[str, ...],
 ) -> None:
-    """Answer HTTP queries from a model's snapshots, and follow new ones.
+    """Answer HTTP queries from a model's newest snapshot.
 
     DIR is a model folder, or the URL of its mirror, such as s3://bucket/news. It is only read.
     """

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from streamw2v.cli.options import json_option, model_dir_argument, set_up_logging
+from streamw2v.cli.options import json_option, model_dir_argument
 from streamw2v.cli.tables import echo_json, echo_table
 from streamw2v.vectors import load_vectors
 
@@ -16,11 +16,10 @@ from streamw2v.vectors import load_vectors
 def similar(
     model_dir: Path, tokens: tuple[str, ...], negative: tuple[str, ...], topn: int, as_json: bool
 ) -> None:
-    """List the nearest neighbours of a token, or of the sum of several.
+    """List the tokens nearest to one, or to the sum of several.
 
     DIR is a model folder, one snapshot, or a file of vectors.
     """
-    set_up_logging()
     neighbours = load_vectors(model_dir).most_similar(tokens, negative, topn)
     if as_json:
         echo_json([{"token": token, "similarity": similarity} for token, similarity in neighbours])

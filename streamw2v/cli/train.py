@@ -46,9 +46,10 @@ def train(
     overrides: tuple[str, ...],
     **plain: Any,
 ) -> None:
-    """Learn from files, folders or - (standard input) to their end, and save a snapshot.
+    """Learn from files to their end, and save a snapshot.
 
-    It continues the model in DIR if there is one, with that model's settings, and skips what it has read.
+    Each INPUT is a file, a folder, or - for standard input. It continues the model in DIR if there is one,
+    with that model's settings, and skips what it has read.
     """
     stop = Stop()
     flags = {name.replace("__", "."): value for name, value in plain.items()}
@@ -63,11 +64,16 @@ def train(
         set_up_logging("json")
     with open_loop(config, paths, stop) as loop:
         records, rejected = loop.model.records, loop.model.rejected.copy()
-        if epochs > 1 and records:
+        if epochs > 1 and records and not _repeats_all(loop):
             log.info("--epochs repeats only the records that this run reads")
         with _progress_bar(loop, epochs) as progress:
             loop.train(paths, epochs, progress)
         _summarise(loop, loop.model.records - records, loop.model.rejected - rejected, epochs)
+
+
+def _repeats_all(loop: "Loop") -> bool:
+    """A graph holds all its edges, so its further epochs need no new input."""
+    return loop.model.kind == "graph"
 
 
 def _summarise(loop: "Loop", records: int, rejected: Counter[str], epochs: int) -> None:
@@ -83,7 +89,7 @@ def _summarise(loop: "Loop", records: int, rejected: Counter[str], epochs: int) 
             "Stopped before all %d epochs were done. Running again reads what is left, but does not repeat them",
             epochs,
         )
-    elif epochs > 1 and not records:
+    elif epochs > 1 and not records and not _repeats_all(loop):
         log.warning(
             "--epochs did nothing: it repeats only what this run reads. For more passes, train a new model"
         )

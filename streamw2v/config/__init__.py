@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from streamw2v.config.base import Section
 from streamw2v.config.cluster import ClusterConfig as ClusterConfig
@@ -27,10 +27,15 @@ from streamw2v.errors import ConfigError
 
 Kind = Literal["words", "graph", "sessions"]
 
+_KINDS: dict[str | None, Kind] = {"edges": "graph", "events": "sessions"}
 _GENSIM_ONLY = {
     **dict.fromkeys(["sg", "hs", "cbow_mean"], "this is always skip-gram with negative sampling"),
     **dict.fromkeys(["sentences", "corpus_file", "epochs"], "give records and epochs to `update`"),
 }
+
+
+def _from_home(path: Path) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own can raise)
 
 
 class SourceConfig(Section):
@@ -54,13 +59,7 @@ class Settings(Section):
 
     @property
     def kind(self) -> Kind:
-        return (
-            "graph"
-            if self.input.format == "edges"
-            else "sessions"
-            if self.input.format == "events"
-            else "words"
-        )
+        return _KINDS.get(self.input.format, "words")
 
     def stored(self) -> dict[str, Any]:
         """All values as JSON, but for those that belong to the machine or to the files at hand."""
@@ -80,7 +79,7 @@ class Settings(Section):
 class Config(Settings):
     """A whole config file."""
 
-    model_dir: Path | None = None
+    model_dir: Annotated[Path, AfterValidator(_from_home)] | None = None
     """The folder that holds the model's snapshots."""
     source: SourceConfig | None = None
     snapshot: SnapshotConfig = Field(default_factory=SnapshotConfig)
@@ -113,12 +112,8 @@ def load_config(path: Path | None, overrides: Iterable[str] = (), flags: Mapping
 
 def settings_from_keywords(keywords: Mapping[str, Any], *sections: str) -> Settings:
     """Sort the library's flat keywords into the first of `sections` that knows each."""
-    known = {
-        key.partition(".")[2]: key
-        for s in reversed(sections)
-        for key in _keys(Settings)
-        if key.startswith(f"{s}.")
-    }
+    keys = [key.partition(".") for key in _keys(Settings)]
+    known = {name: f"{s}.{name}" for s in reversed(sections) for head, _, name in keys if head == s and name}
     tree: dict[str, Any] = {}
     for name, value in keywords.items():
         if name in _GENSIM_ONLY:

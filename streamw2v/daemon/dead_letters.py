@@ -11,16 +11,14 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from streamw2v.batch import Batch, Reject, Spans
-from streamw2v.kernels.vocabulary import digests
+from streamw2v.model import StreamingModel
+from streamw2v.model.vocabulary import digests_of
 from streamw2v.snapshots.disk import replace_file, sync
-
-if TYPE_CHECKING:
-    from streamw2v.model import StreamingModel
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +33,7 @@ _WORDS = r"\w+", r"[^\s\ufffd]+", r'[^\s\ufffd",;]+', r'[^"]+'  # how each forma
 class DeadLetters:
     """Entry `n` is a model's n-th reject, so a snapshot's total tells which entries it covers."""
 
-    def __init__(self, folder: Path, model: "StreamingModel | None" = None) -> None:
+    def __init__(self, folder: Path, model: StreamingModel | None = None) -> None:
         """A record that names a token which `model` has forgotten is kept without its text."""
         self._banned = model.vocabulary.state()["banned"] if model else ()
         self.path = folder / "rejected.jsonl"
@@ -109,8 +107,7 @@ class DeadLetters:
     def _names_banned(self, record: bytes) -> bool:
         text = record.decode(errors="replace")
         words = {word for pattern in _WORDS for word in re.findall(pattern, f"{text} {text.lower()}")}
-        found = np.empty(len(words), np.uint64)
-        digests(Spans.of([word.encode() for word in words]), found)
+        found = digests_of(Spans.of([word.encode() for word in words]))
         return bool(np.isin(found, self._banned).any())
 
     def _write(self) -> None:

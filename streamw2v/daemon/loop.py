@@ -111,11 +111,16 @@ class Loop:
                         with suppress(Streamw2vError):
                             learner.finish()
                     if learner.intact:
-                        self.snapshotter.save(input_complete=False)
+                        self._save(input_complete=False)
                 except SnapshotError as error:  # the first error is the one to end on
                     log.error("%s", error)
                 raise
-            self.snapshotter.save(input_complete=learner.exhausted)
+            self._save(input_complete=learner.exhausted)
+
+    def _save(self, *, input_complete: bool) -> None:
+        """A run that got nowhere leaves no empty model behind, whose mistaken settings could not be changed."""
+        if input_complete or self.model.records or self.model.rejected:
+            self.snapshotter.save(input_complete=input_complete)
 
     def _start_followers(self, stack: ExitStack) -> None:
         """The feed and the mirror hear of the current snapshot too, in case a crash kept it from them."""

@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from importlib.util import find_spec
 from typing import Any
 
 from streamw2v.config import Config, Settings, SourceConfig
@@ -34,8 +33,6 @@ _UNSPREADABLE = {
 def cluster_learner(source: SourceConfig, loop: Loop) -> Iterator[Learner]:
     model, cluster = _spreadable(loop.model), loop.config.cluster
     assert cluster.workers
-    if not find_spec("ray"):  # it must not be imported yet
-        raise Streamw2vError("cluster.workers needs Ray: install it with `pip install 'streamw2v[ray]'`")
     settings = _for_workers(model.settings, loop.config)
     with ExitStack() as stack:
         files = None

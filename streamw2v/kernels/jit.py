@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import binding as llvm
 from numba.core import event
-from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, UserProvidedCacheLocator
 from numba.core.environment import Environment
 from numba.core.runtime import _nrt_python
 from numba.extending import intrinsic as numba_intrinsic
@@ -34,7 +34,7 @@ def kernel(function: F) -> F:
     theirs = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_cache_root() / _digest(Path(function.__code__.co_filename)))
     try:
-        with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+        with suppress(RuntimeError):  # it is not writable, so each process compiles for itself
             compiled._cache = _QuickCache(function)
     finally:
         numba.config.CACHE_DIR = theirs
@@ -57,6 +57,8 @@ def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
 
 class _MachineCode(CompileResultCacheImpl):  # type: ignore[misc]
     """Stores only what a call from Python needs. The rest takes longer to load than the code does."""
+
+    _locator_classes = (UserProvidedCacheLocator,)  # numba's other places lack our digest, so they go stale
 
     def reduce(self, result: Any) -> tuple[Any, ...]:
         (name, kind, (code, _bitcode)), *details, environments = super().reduce(result)
@@ -110,9 +112,18 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     said = False
 
     def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith(__package__):
-            self.said = True
-            log.info("Compiling kernels for this machine. This takes some seconds, and only the first time.")
+        dispatcher = started.data["dispatcher"]
+        if self.said or not dispatcher.py_func.__module__.startswith(__package__):
+            return
+        self.said = True
+        if isinstance(dispatcher._cache, _QuickCache):
+            log.info("Compiling kernels for this kind of job. It takes some seconds, and they are kept")
+        else:
+            log.warning(
+                "Compiling kernels anew in each run, because %s cannot be written: "
+                "set NUMBA_CACHE_DIR to a folder that can",
+                _cache_root(),
+            )
 
     def on_end(self, ended: Any) -> None:
         pass

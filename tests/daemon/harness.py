@@ -96,7 +96,7 @@ class Daemon:
 
 
 @contextmanager
-def daemon(folder, *overrides):
+def daemon(folder, *overrides, program=COMMAND):
     (folder / "input").touch()
     config = {
         "model_dir": str(folder / "model"),
@@ -104,7 +104,7 @@ def daemon(folder, *overrides):
         "model": {"vector_size": 16, "min_count": 1, "max_vocab_size": 10_000},
     }
     (folder / "config.yaml").write_text(json.dumps(config))
-    arguments = [*COMMAND, "run", folder / "config.yaml", *(f"--set={override}" for override in overrides)]
+    arguments = [*program, "run", folder / "config.yaml", *(f"--set={override}" for override in overrides)]
     with (folder / "log").open("w") as log, subprocess.Popen(arguments, stderr=log) as process:
         try:
             yield Daemon(folder, process)

@@ -2,6 +2,7 @@ import fcntl
 import json
 import os
 import pty
+import re
 import resource
 import signal
 import socket
@@ -22,7 +23,7 @@ from streamw2v.daemon.learner import LocalLearner
 from streamw2v.daemon.loop import Loop
 from streamw2v.daemon.metrics import Metrics
 from streamw2v.daemon.models import open_model
-from streamw2v.errors import ConfigError, DivergedError, Streamw2vError
+from streamw2v.errors import ConfigError, DivergedError, InputError, Streamw2vError
 from streamw2v.snapshots import Store, has_snapshot, open_snapshot
 from streamw2v.sources.base import SourceStatus
 from tests.daemon.harness import command, daemon, meta, train
@@ -55,6 +56,22 @@ def test_epochs_that_are_not_done_are_owned_up_to(tmp_path):
     corpus = write_lines(tmp_path / "corpus", topical(60))
     assert "did nothing" not in train(tmp_path / "model", corpus, "--epochs=2").stderr
     assert "--epochs did nothing" in train(tmp_path / "model", corpus, "--epochs=2").stderr
+
+
+def test_a_graph_takes_further_epochs_with_nothing_new_to_read(tmp_path):
+    (tmp_path / "edges").write_text("a b\nb c\n")
+    train(tmp_path / "model", tmp_path / "edges", "--format=edges")
+    before = load_vectors(tmp_path / "model")["a"].copy()
+    assert "--epochs" not in train(tmp_path / "model", tmp_path / "edges", "--epochs=2").stderr
+    assert (load_vectors(tmp_path / "model")["a"] != before).any()
+
+
+def test_a_run_that_got_nowhere_leaves_no_model_to_hold_its_settings(tmp_path):
+    (tmp_path / "a").write_text("\n")  # moves the position
+    (tmp_path / "b").write_text('{"text": "one two"}\n')
+    with pytest.raises(InputError):
+        train(tmp_path / "model", tmp_path / "a", tmp_path / "b", "--format=jsonl", "--field=body")
+    assert not has_snapshot(tmp_path / "model")
 
 
 def test_a_new_setting_is_saved_even_with_nothing_new_to_read(tmp_path):
@@ -101,6 +118,9 @@ def test_the_model_keeps_its_kind(tmp_path, kind, options, row):
         path.write_text("".join(row.format(n // 2, f"{day}{n}") + "\n" for n in range(10)))
         train(tmp_path / "model", path, *(options if day == 0 else []))
     assert (meta(tmp_path / "model")["kind"], meta(tmp_path / "model")["records"]) == (kind, 20)
+    shown = command("info", tmp_path / "model").stdout
+    assert re.findall(r"^  (graph|sessions):", shown, re.MULTILINE) == [kind]
+    assert "day1: lines=10 offset=" in shown and not re.search(r"^[a-z_]+\d|: 0$", shown, re.MULTILINE)
     with pytest.raises(ConfigError, match=kind):
         train(tmp_path / "model", path, "--format=text")
 
@@ -179,6 +199,13 @@ def test_a_daemon_saves_a_finite_graph_at_its_end_and_goes_on_serving(tmp_path):
             2,
         )
         assert running.stop() == 0
+
+
+def test_a_daemon_counts_clicks_of_open_sessions_as_its_snapshots_do(tmp_path):
+    (tmp_path / "input").write_text("ann,hat,1\nann,cap,2\n")
+    with daemon(tmp_path, "input.format=events", "http.port=0") as running:
+        wait_until(lambda: running.metric("records_total") == 2)
+        assert running.get("/v1/info").json()["tokens"] == 2
 
 
 def test_a_daemon_without_its_broker_is_alive_but_not_ready_and_tells_no_secret(tmp_path):

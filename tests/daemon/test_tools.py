@@ -6,7 +6,7 @@ from streamw2v import load_vectors
 from streamw2v.errors import ConfigError, InputError, SnapshotError
 from streamw2v.snapshots.folder import kept_snapshots
 from tests.daemon.harness import command, dead_letters, meta, train
-from tests.support import cli
+from tests.support import cli, topical, write_lines
 
 
 @pytest.fixture
@@ -103,3 +103,12 @@ def test_slips_on_the_command_line_are_named(tmp_path):
         command("train", "--config", tmp_path / "config.yaml")
     with pytest.raises(ConfigError, match="names no source"):
         command("run", tmp_path / "config.yaml")
+
+
+def test_senses_splits_a_context_with_the_models_tokenizer_only_if_it_is_named_again(tmp_path):
+    named = "--set=input.tokenizer=shlex:split"
+    train(tmp_path / "model", write_lines(tmp_path / "text", topical(300)), named, "--set=model.senses=2")
+    arguments = "senses", tmp_path / "model", "t1w1", "--context=t1w2 t1w3", "--json"
+    with pytest.raises(ConfigError, match=r"input\.tokenizer"):
+        command(*arguments)
+    assert len(json.loads(command(*arguments, named).stdout)) == 1
