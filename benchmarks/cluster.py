@@ -16,7 +16,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command line does
 
 import numpy as np
 
-from benchmarks.common import report, score_words, streamw2v
+from benchmarks.common import report, score_vectors
+from benchmarks.common import train as train_process
 from streamw2v.config import load_config
 from streamw2v.daemon.loop import Loop, local_learner
 from streamw2v.daemon.signals import Stop
@@ -72,12 +73,6 @@ def train(corpus, workers, epochs=1, adjust=lambda update: update):
     return loop.model, figures, np.array(rounds)
 
 
-def score(model, scorer):
-    with tempfile.TemporaryDirectory() as folder:
-        model.wv.save_word2vec_format(f"{folder}/vectors.bin", binary=True)
-        return score_words(scorer, f"{folder}/vectors.bin")
-
-
 def longest(model):
     rows = model.weights.state()
     size = model.settings.model.vector_size
@@ -114,26 +109,29 @@ def speed(corpus, scorer):
         worker_ms=2e3 * two["seconds"] / len(rounds),
         driver_cpu_ms=1e3 * two["cpu"] / len(rounds),
     )
-    whole = []
-    for overrides in (SETTINGS, (*SETTINGS, "cluster.workers=2")):
-        with tempfile.TemporaryDirectory() as folder:
-            whole.append(
-                streamw2v("train", corpus, "--model", folder, *(f"--set={o}" for o in overrides)).seconds
-            )
+    with tempfile.TemporaryDirectory() as folder:
+        whole = [
+            train_process(corpus, Path(folder, "model"), *(f"--set={each}" for each in overrides)).seconds
+            for overrides in (SETTINGS, (*SETTINGS, "cluster.workers=2"))
+        ]
     report("whole process", one_process_s=whole[0], two_workers_s=whole[1], ratio=whole[0] / whole[1])
 
 
 def quality(corpus, scorer):
     for workers in (None, 2, 4, 8):
         model = train(corpus, workers)[0]
-        report(f"{workers or 'no'} workers", score=score(model, scorer), longest_row=longest(model))
+        report(
+            f"{workers or 'no'} workers", score=score_vectors(scorer, model.wv), longest_row=longest(model)
+        )
 
 
 def norms(corpus, scorer):
     for workers in (None, 8):
         model = train(corpus, workers, epochs=10)[0]
         report(
-            f"ten passes, {workers or 'no'} workers", score=score(model, scorer), longest_row=longest(model)
+            f"ten passes, {workers or 'no'} workers",
+            score=score_vectors(scorer, model.wv),
+            longest_row=longest(model),
         )
 
 
@@ -154,7 +152,7 @@ def rules(corpus, scorer):
     for name, adjust in (("sum", summed), ("mean", mean)):
         try:
             model = train(corpus, 8, adjust=adjust)[0]
-            report(name, score=score(model, scorer), longest_row=longest(model))
+            report(name, score=score_vectors(scorer, model.wv), longest_row=longest(model))
         except DivergedError:
             report(name, score="diverged")
 

@@ -10,19 +10,17 @@ import os
 import random
 import re
 import signal
-import subprocess
 import sys
 import tempfile
 import threading
 import time
-import urllib.request
 from collections import Counter
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import COMMAND, report, seconds
+from benchmarks.common import Client, daemon, report, seconds
 from streamw2v.batch import Spans
 from streamw2v.snapshots import has_snapshot, open_snapshot
 
@@ -137,28 +135,22 @@ def measure_daemon(folder, words, vector_size):
                 " ".join(f"w{n}" for n in row) + "\n" for row in rng.permutation(words).reshape(-1, 10)
             )
     config = {
-        "model_dir": str(folder / "model"),
         "source": {"files": {"paths": [str(folder / "corpus")], "follow": True}},
         "input": {"format": "tokens"},
         "model": {"max_vocab_size": words, "vector_size": vector_size, "replay_size": 5 * words},
         "snapshot": {"every": 2, "keep": 1},
-        "http": {"port": 0},
     }
-    (folder / "config").write_text(json.dumps(config))
-    with subprocess.Popen([*COMMAND, "run", folder / "config"], stderr=subprocess.PIPE, text=True) as daemon:
-        try:
-            url = next(found[0] for line in daemon.stderr if (found := re.search(r"http://[\d.:]+", line)))
-            pauses, now = [], _metrics(url)
-            while now["tokens_total"] < 5 * words or now["snapshot_unsaved"]:
-                time.sleep(0.5)
-                pauses.append((now := _metrics(url))["snapshot_pause_seconds"])
-            time.sleep(3)
-            before = _metrics(url)
-            time.sleep(10)
-            after = _metrics(url)
-            peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{daemon.pid}/status").read_text())[1]
-        finally:
-            daemon.terminate()
+    with daemon(folder / "model", **config) as (process, port):
+        metrics = Client(port).metrics
+        pauses, now = [], metrics()
+        while now["tokens_total"] < 5 * words or now["snapshot_unsaved"]:
+            time.sleep(0.5)
+            pauses.append((now := metrics())["snapshot_pause_seconds"])
+        time.sleep(3)
+        before = metrics()
+        time.sleep(10)
+        after = metrics()
+        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]
     size = sum(array.nbytes for array in open_snapshot(folder / "model", verify=False).arrays.values())
     state = np.ones(size - 4 * words * vector_size, np.uint8)
     report(
@@ -181,12 +173,6 @@ def measure_daemon(folder, words, vector_size):
 def memory_formula(words, vector_size):
     """As docs/operations.md has it, for a daemon with HTTP and five tokens of replay history a word."""
     return 400 * 10**6 + words * (30 * vector_size + 500) + 8 * 5 * words
-
-
-def _metrics(url):
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{url}/metrics") as response:
-        samples = re.findall(r"^(?:streamw2v_)?(\w+) (\S+)$", response.read().decode(), re.MULTILINE)
-    return {name: float(value) for name, value in samples}
 
 
 def main():

@@ -2,14 +2,11 @@
 
 import argparse
 import json
-import re
-import subprocess
 import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from http.client import HTTPConnection
 from itertools import count, cycle
 from pathlib import Path
 from urllib.parse import quote
@@ -18,48 +15,23 @@ import numpy as np
 from confluent_kafka import Producer
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import COMMAND, report, seconds, streamw2v
+from benchmarks.common import Client, daemon, report, seconds, server, streamw2v
 from examples.kafka.broker import Broker
 from streamw2v import load_vectors
 from streamw2v.snapshots import Store, open_snapshot
 
 MIN_COUNT = 5
+HOURLY = {"every": "1h"}
 PIECES = 280  # of 64 KiB each; so much English has just under 100,000 distinct words
 QUERIES_PER_SECOND = 100
 
 
-class Client:
-    def __init__(self, port):
-        self.connection = HTTPConnection("127.0.0.1", port)
-
-    def get(self, path):
-        self.connection.request("GET", path)
-        response = self.connection.getresponse()
-        return response.status, response.read()
-
-    def similar(self, token):
-        return self.get(f"/v1/similar?token={quote(token)}")
-
-    def tokens_read(self):
-        return float(re.search(rb"^streamw2v_tokens_total (\S+)", self.get("/metrics")[1], re.M)[1])
+def similar(client, token):
+    return client.request(f"/v1/similar?token={quote(token)}")
 
 
-@contextmanager
-def server(*arguments):
-    """Yield the process and its port."""
-    command = [*COMMAND, *map(str, arguments), "--set", "http.port=0"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        try:
-            ports = (re.search(rb"http://127\.0\.0\.1:(\d+)", line) for line in process.stderr)
-            yield process, int(next(filter(None, ports))[1])
-        finally:
-            process.kill()
-
-
-def daemon(folder, source):
-    config = {"model_dir": str(folder / "model"), "source": source, "snapshot": {"every": "1h"}}
-    (folder / "config.yaml").write_text(json.dumps(config))
-    return server("run", folder / "config.yaml")
+def tokens_read(client):
+    return client.metrics()["tokens_total"]
 
 
 @contextmanager
@@ -90,7 +62,7 @@ def ask(stop, port, words):
         if stop.wait(started + number / QUERIES_PER_SECOND - time.monotonic()):
             break
         sent = time.monotonic()
-        failed += client.similar(words[number % len(words)])[0] != 200
+        failed += similar(client, words[number % len(words)])[0] != 200
         times.append(time.monotonic() - sent)
     return times, failed
 
@@ -100,9 +72,9 @@ def percentiles(times):
 
 
 def speed(client, duration):
-    before, started = client.tokens_read(), time.monotonic()
+    before, started = tokens_read(client), time.monotonic()
     time.sleep(duration)
-    return (client.tokens_read() - before) / (time.monotonic() - started)
+    return (tokens_read(client) - before) / (time.monotonic() - started)
 
 
 def query_cost(port, words, duration, rounds=9):
@@ -135,24 +107,24 @@ def freshness(name, port, send, pieces, tokens_per_second, duration):
 
     with background(pour, send, pieces, tokens_per_second):
         speed(client, 2)
-        before, started = client.tokens_read(), time.monotonic()
+        before, started = tokens_read(client), time.monotonic()
         with background(probe):
             while time.monotonic() < started + duration:
-                if len(waits) < len(sent) and client.similar(sent[len(waits)][0])[0] == 200:
+                if len(waits) < len(sent) and similar(client, sent[len(waits)][0])[0] == 200:
                     waits.append(time.monotonic() - sent[len(waits)][1])
                 else:
                     time.sleep(0.01)
-        load = (client.tokens_read() - before) / (time.monotonic() - started)
+        load = (tokens_read(client) - before) / (time.monotonic() - started)
         started = time.monotonic()
         send(b"twin1 twin2 " * 50 + b"\n")
-        while b'"twin2"' not in client.similar("twin1")[1] and time.monotonic() < started + 30:
+        while b'"twin2"' not in similar(client, "twin1")[1] and time.monotonic() < started + 30:
             time.sleep(0.05)
         listed = time.monotonic() - started
     report(name, tokens_a_second=load, probes=len(waits), **percentiles(waits), a_neighbour_after_s=listed)
 
 
 def from_stdin(folder, pieces, words, duration):
-    with daemon(folder, {"files": {"paths": ["-"]}}) as (process, port):
+    with daemon(folder / "model", source={"files": {"paths": ["-"]}}, snapshot=HOURLY) as (process, port):
 
         def send(piece):
             process.stdin.write(piece)
@@ -176,8 +148,9 @@ def from_kafka(folder, pieces, full, duration, servers):
 
     send(b"first")
     producer.flush()
-    with daemon(folder, {"kafka": {"bootstrap_servers": servers, "topics": topic}}) as (_, port):
-        while Client(port).get("/readyz")[0] != 200:
+    source = {"kafka": {"bootstrap_servers": servers, "topics": topic}}
+    with daemon(folder / "model", source=source, snapshot=HOURLY) as (_, port):
+        while Client(port).request("/readyz")[0] != 200:
             time.sleep(0.1)
         freshness("new token from Kafka, at half load", port, send, pieces, full / 2, duration)
     producer.flush()
@@ -189,14 +162,14 @@ def replica(model, words):
         library = seconds(lambda: vectors.most_similar(next(query)), repeat=101)
     with server("serve", model, "--exact") as (_, port), Store(model, keep=2) as store:
         client, switches = Client(port), []
-        client.get("/readyz")
+        client.request("/readyz")
         with background(ask, port, words) as asked:
             time.sleep(3)
         report("replica at rest", library_ms=1000 * library, **percentiles(asked.result()[0]))
         with background(ask, port, words) as asked:
             for _ in range(3):
                 number, written = store.write(open_snapshot(model, verify=False)), time.monotonic()
-                while json.loads(client.get("/v1/info")[1])["snapshot"] != number:
+                while json.loads(client.request("/v1/info")[1])["snapshot"] != number:
                     time.sleep(0.02)
                 switches.append(time.monotonic() - written)
         times, failed = asked.result()
