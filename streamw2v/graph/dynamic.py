@@ -117,9 +117,10 @@ class DynamicGraph:
         """Nothing is tied to a slot that has no edge, and no other is released."""
 
     def _make_room(self) -> None:
-        store, sides = self.adjacency.store, self.adjacency.sides
-        tables = (self.nodes[:, None] * np.int64(sides) + np.arange(sides)).ravel()
-        compact(store, tables[np.argsort(store.tables["start"][tables])])
+        store, tables = self.adjacency.store, self.state()["tables"]
+        in_use = np.flatnonzero(tables["capacity"])
+        by_start = np.sort(tables["start"][in_use].astype(np.uint64) << 32 | in_use.view(np.uint64))
+        compact(store, by_start.astype(np.uint32))  # several times as fast as `argsort`
         spare = max(int(store.used[0] * _SPARE_CELLS), _LEAST_ROOM)
         self._resize_cells(store.used[0] + spare + self.adjacency.tally["wanted"][0])
 

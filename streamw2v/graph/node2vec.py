@@ -141,7 +141,6 @@ class StreamingNode2Vec(StreamingModel):
 
     def _events(self, edges: Edges, piece: slice) -> Events:
         """Some of the events, with slots for their nodes as far as there is room."""
-        self.finish()
         nodes = edges.nodes.take(slice(2 * piece.start, 2 * piece.stop))
         ends = np.empty(nodes.size, np.int32)
         reached = self.admit(nodes, ends)
@@ -151,7 +150,6 @@ class StreamingNode2Vec(StreamingModel):
         return Events(edges.ops[piece], ends, edges.weights[piece], edges.times[piece])
 
     def _apply(self, events: Events) -> Applied:
-        self.finish()  # workers walk the graph
         applied = self.graph.apply(events)
         self._policy.account(applied.changes)
         self._policy.tidy(now=applied.blocked)

@@ -1,6 +1,6 @@
 """Keeps counts, noise and vectors in step with the graph."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from streamw2v.batch import Ids
 from streamw2v.graph.dynamic import DynamicGraph
-from streamw2v.kernels.policy import Rows, plan, pull, recount, smooth
+from streamw2v.kernels.policy import plan, pull, recount, smooth
 from streamw2v.kernels.walks import NOBODY
 from streamw2v.model import StreamingModel
 from streamw2v.model.parts import State
@@ -25,6 +25,7 @@ EPOCH_WALKS = 10  # for each node
 _IDLE_EPOCHS = 3  # the most refinement that can be owed
 _IDLE_WALKS = 4  # owed for each walk that a change earns
 _JOB_TOKENS = 1 << 16
+_JOBS_AHEAD = 3  # for each worker, the jobs whose walks are drawn in one go
 _SMALLEST_JOB = 64  # walks; fewer are not worth a hand-over
 _FREE_SCAN = 1 << 16  # noise entries that take no longer to scan than a call takes anyway
 
@@ -44,7 +45,7 @@ class UpdatePolicy:
         extra = 0 if self._replay == "auto" else self._replay
         self._walks = WALKS * model.settings.graph.effort * (1 + extra)
         self._quiet = (QUIET + extra) / (1 + extra)
-        self._rows = Rows(model.weights.inputs, model.weights.outputs, config.vector_size)
+        self._rows = model.weights.layout, (model.weights.inputs, model.weights.outputs)
         self._job_walks = max(_JOB_TOKENS // model.settings.graph.walk_length, 1)
         self._owed = 0  # walks of refinement
         self._work = 0  # events and walks since slots were last freed
@@ -56,8 +57,10 @@ class UpdatePolicy:
         with model.lock:
             size = recount(graph.adjacency, changes, model.vocabulary.slots, slots, weights)
             slots, weights = slots[:size], weights[:size]
-            pull(graph.adjacency, changes, self._rows, PULL, model.next_seed())
-            if len(gone := slots[weights[:, 1] == 0]):
+            pull(*self._rows, graph.adjacency, changes, PULL, model.next_seed())
+        if len(gone := slots[weights[:, 1] == 0]):
+            model.finish()  # earlier walks may pass through them
+            with model.lock:
                 model.weights.wipe(gone)
                 model.start(gone)
         model.noise.follow(slots, weights, model.next_seed())
@@ -119,18 +122,33 @@ class UpdatePolicy:
         self._train(np.column_stack([nodes, np.full_like(nodes, NOBODY)]), self._refiner)
 
     def _train(self, middles: Ids, trainer: Trainer) -> None:
-        size = min(max(-(-len(middles) // trainer.workers), _SMALLEST_JOB), self._job_walks)
-        for start in range(0, len(middles), size):
-            some, seed = middles[start : start + size], self._model.next_seed()
-            job = partial(self._job, some, trainer, seed, measure=start == 0)
-            if len(middles) > _SMALLEST_JOB:
-                trainer.submit(job)
-            else:
-                job()
+        """Return once all walks are drawn. The graph can then change, while the last of them are trained on."""
+        if len(middles) > _SMALLEST_JOB:
+            count = min(
+                max(trainer.workers, -(-len(middles) // self._job_walks)), len(middles) // _SMALLEST_JOB
+            )
+            jobs, step = np.array_split(middles, count), _JOBS_AHEAD * trainer.workers
+            for first in range(0, count, step):
+                self._train_side_by_side(jobs[first : first + step], trainer)
+        elif len(middles):
+            self._walk(middles, trainer, self._model.next_seed(), measure=True)()
         self._work += len(middles)
         self._model.version += 1
 
-    def _job(self, middles: Ids, trainer: Trainer, seed: int, measure: bool) -> None:
+    def _train_side_by_side(self, jobs: list[Ids], trainer: Trainer) -> None:
+        trainings: list[Callable[[], None]] = []
+
+        def walk(middles: Ids, seed: int, measure: bool) -> None:
+            trainings.append(self._walk(middles, trainer, seed, measure))
+
+        for number, middles in enumerate(jobs):
+            trainer.submit(partial(walk, middles, self._model.next_seed(), number == 0))
+        trainer.finish()
+        for training in trainings:
+            trainer.submit(training)
+
+    def _walk(self, middles: Ids, trainer: Trainer, seed: int, measure: bool) -> Callable[[], None]:
+        """Do the part of a job that reads the graph, and return the rest."""
         model, graph = self._model, self._graph
         config, noise = model.settings.model, model.noise.table
         walks = graph.walks(middles, seed)
@@ -142,5 +160,5 @@ class UpdatePolicy:
             noise = noise[graph.degrees(noise) > 0]
         if measure:
             trainer.measure(walks, seed + 1, noise)
-        smooth(graph.adjacency, middles, self._rows, SMOOTHING, seed + 2)
-        trainer.run(walks, config.sample * 2 * graph.edges, seed + 3, noise)
+        smooth(*self._rows, graph.adjacency, middles, SMOOTHING, seed + 2)
+        return partial(trainer.run, walks, config.sample * 2 * graph.edges, seed + 3, noise)

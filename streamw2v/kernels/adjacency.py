@@ -6,7 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamw2v.kernels.jit import helper
-from streamw2v.kernels.neighbours import Neighbours, assign, capacity_for, draw_neighbour, find, strength
+from streamw2v.kernels.memory import prefetch
+from streamw2v.kernels.neighbours import (
+    AHEAD,
+    Neighbours,
+    assign,
+    capacity_for,
+    draw_neighbour,
+    find,
+    prefetch_cell,
+    prefetch_weights,
+    strength,
+)
 from streamw2v.kernels.random import below, mix
 
 OUT, IN = 0, 1
@@ -27,6 +38,23 @@ class Adjacency(NamedTuple):
 @helper
 def table_of(graph: Adjacency, node: int, side: int) -> Any:
     return graph.store.tables[node * graph.sides + side * (graph.sides - 1)]
+
+
+@helper
+def prefetch_tables(graph: Adjacency, node: int) -> None:
+    prefetch(graph.store.tables, node * graph.sides)
+
+
+@helper
+def prefetch_edges(graph: Adjacency, ends: NDArray[np.int32], edge: int) -> None:
+    """Start loading the cells of an edge some way after `edge` in `ends`, and the tables of one further on."""
+    near, far = 2 * (edge + AHEAD), 2 * (edge + 2 * AHEAD)
+    if far < len(ends):
+        for side in (OUT, IN):
+            prefetch_tables(graph, ends[far + side])
+            table = table_of(graph, max(ends[near + side], 0), side)
+            prefetch_cell(graph.store, table, ends[near + 1 - side])
+            prefetch_weights(graph.store, table)
 
 
 @helper

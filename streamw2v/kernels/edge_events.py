@@ -5,7 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamw2v.kernels.adjacency import IN, OUT, Adjacency, any_edge, degree, set_edge, time_of, weight_of
+from streamw2v.kernels.adjacency import (
+    IN,
+    OUT,
+    Adjacency,
+    any_edge,
+    degree,
+    prefetch_edges,
+    set_edge,
+    time_of,
+    weight_of,
+)
 from streamw2v.kernels.edge_ops import ADD, DELETE, REMOVE_NODE
 from streamw2v.kernels.expiry import Expiry, pop, watch
 from streamw2v.kernels.jit import helper, kernel
@@ -90,6 +100,7 @@ def apply_events(
     """
     clock, expires = expiry.clock[0], expiry.window < np.inf
     while done < len(events.ops) and logged < len(changes):
+        prefetch_edges(graph, events.ends, done)
         change, time = changes[logged], events.times[done]
         if time > clock.now:
             clock.now = time

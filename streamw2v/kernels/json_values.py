@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from streamw2v.batch import Bytes, Offsets, Spans
 from streamw2v.kernels.jit import helper, kernel
-from streamw2v.kernels.json_field import copy_string
+from streamw2v.kernels.json_strings import copy_string
 from streamw2v.kernels.random import mix
 
 QUOTE, COMMA, COLON, SPACE, F, N, T = b'",: fnt'

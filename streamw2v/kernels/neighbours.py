@@ -7,9 +7,11 @@ Finding, adding, dropping or drawing a neighbour looks at a few cells, whatever 
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import uint64 as u  # numba tests a signed index for wrap-around at each use
 from numpy.typing import NDArray
 
 from streamw2v.kernels.jit import helper, kernel
+from streamw2v.kernels.memory import prefetch
 from streamw2v.kernels.random import below, draw, mix, uniform
 
 TABLE = np.dtype([("start", "u4"), ("capacity", "i4"), ("size", "i4"), ("heaviest", "f4")])
@@ -18,6 +20,7 @@ EMPTY = -1
 CELLS_PER_SUM = 8
 _GROUP = 2 * CELLS_PER_SUM
 _QUICK_TRIES = 6
+AHEAD = 8  # items of a list between asking for the memory of one and using it
 
 
 class Neighbours(NamedTuple):
@@ -51,6 +54,22 @@ def find(cells: NDArray[Any], table: Any, node: int) -> int:
     """The cell that holds `node`, or -1."""
     cell = _probe(cells, table, node)
     return cell if cell >= 0 and cells[cell].node == node else -1
+
+
+@helper
+def prefetch_cell(store: Neighbours, table: Any, node: int) -> None:
+    """Start loading what it takes to find and change a neighbour."""
+    home = table.start + _home(table, node)
+    prefetch(store.cells, home)
+    prefetch(store.stamps, home if len(store.stamps) else 0)
+
+
+@helper
+def prefetch_weights(store: Neighbours, table: Any) -> None:
+    """Start loading the weights of a small table, or the top of a large one's sums."""
+    for at in range(0, _GROUP + 1, CELLS_PER_SUM):
+        prefetch(store.cells, table.start + min(at, table.capacity))
+    prefetch(store.sums, _tree(table) + 2)
 
 
 @helper
@@ -123,10 +142,17 @@ def draw_neighbour(store: Neighbours, table: Any, seed: np.uint64) -> int:
 
 
 @helper
+def prefetch_draw(store: Neighbours, table: Any, seed: np.uint64) -> None:
+    """Start loading the first cells that `draw_neighbour` will try."""
+    for attempt in range(2):
+        prefetch(store.cells, table.start + below(draw(seed, attempt), table.capacity))
+
+
+@helper
 def _copy(store: Neighbours, source: int, target: int) -> None:
-    store.cells[target] = store.cells[source]
+    store.cells[u(target)] = store.cells[u(source)]
     if len(store.stamps):
-        store.stamps[target] = store.stamps[source]
+        store.stamps[u(target)] = store.stamps[u(source)]
 
 
 @helper
@@ -200,16 +226,25 @@ def assign(store: Neighbours, table: Any, node: int, weight: float, stamp: float
 
 
 @kernel
-def compact(store: Neighbours, order: NDArray[np.int64]) -> None:
-    """Slide the tables together. `order` lists all that are in use, by their start."""
-    end = 0
-    for index in order:
+def compact(store: Neighbours, order: NDArray[np.uint32]) -> None:
+    """Slide the tables together. `order` lists all that have cells, by their start."""
+    source = target = size = 0  # a run of tables with no gap between them, which move as one
+    for rank, index in enumerate(order):
+        prefetch(store.tables, order[min(rank + 4 * AHEAD, len(order) - 1)])
         table = store.tables[index]
-        start, tree = table.start, _tree(table)
-        table.start = end
-        for at in range(table.capacity):
-            _copy(store, start + at, end + at)
+        if table.start != source + size:
+            _slide(store, source, target, size)
+            source, target, size = table.start, target + size, 0
+        tree = _tree(table)
+        table.start = target + size
         for branch in range(2, 2 * _groups(table)):
-            store.sums[_tree(table) + branch] = store.sums[tree + branch]
-        end += table.capacity
-    store.used[0] = end
+            store.sums[u(_tree(table) + branch)] = store.sums[u(tree + branch)]
+        size += table.capacity
+    _slide(store, source, target, size)
+    store.used[0] = target + size
+
+
+@helper
+def _slide(store: Neighbours, source: int, target: int, size: int) -> None:
+    for at in range(size if source != target else 0):
+        _copy(store, source + at, target + at)

@@ -1,23 +1,29 @@
 """What follows from changes to the graph: new counts, a first move of the vectors, and walks to train on."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamw2v.batch import Floats, Ids
-from streamw2v.kernels.adjacency import Adjacency, any_edge, degree, weight_of
+from streamw2v.kernels.adjacency import Adjacency, any_edge, degree, prefetch_tables, weight_of
+from streamw2v.kernels.arithmetic import add_to
 from streamw2v.kernels.jit import helper, kernel
+from streamw2v.kernels.memory import prefetch
+from streamw2v.kernels.neighbours import AHEAD
 from streamw2v.kernels.random import below, draw, uniform
+from streamw2v.kernels.rows import Layout, prefetch_row
 from streamw2v.kernels.vocabulary import Slots
 from streamw2v.kernels.walks import NOBODY
 
+Matrices = tuple[Floats, Floats]
 
-class Rows(NamedTuple):
-    inputs: Floats
-    outputs: Floats
-    size: int  # the columns that hold the vector
+
+@helper
+def _coming(changes: NDArray[Any], index: int, end: int) -> int:
+    """An end of the change that is due a little after this one."""
+    return changes[min(index + AHEAD, len(changes) - 1)].ends[end]  # type: ignore[no-any-return]
 
 
 @kernel
@@ -26,9 +32,11 @@ def recount(
 ) -> int:
     """Make each changed node's count its degree. Lists those that differ, with weights [before, after]."""
     size = 0
-    for change in changes:
-        for side in range(2):
-            node = change.ends[side]
+    for index, change in enumerate(changes):
+        for end in range(2):
+            prefetch(slots, _coming(changes, index, end))
+            prefetch_tables(graph, _coming(changes, index, end))
+            node = change.ends[end]
             entry, count = slots[node], degree(graph, node)
             if entry.count != count:
                 touched[size], weights[size, 0], weights[size, 1] = node, entry.count, count
@@ -38,32 +46,38 @@ def recount(
 
 
 @helper
-def _approach(rows: Rows, node: int, other: int, share: float) -> None:
-    for matrix in (rows.inputs, rows.outputs):
-        for column in range(rows.size):
-            matrix[node, column] += np.float32(share) * (matrix[other, column] - matrix[node, column])
+def _approach(layout: Layout, matrices: Matrices, node: int, other: int, share: float) -> None:
+    for matrix in matrices:
+        add_to(layout, matrix[node], -share, matrix[node])
+        add_to(layout, matrix[node], share, matrix[other])
 
 
 @kernel
-def pull(graph: Adjacency, changes: NDArray[Any], rows: Rows, rate: float, seed: int) -> None:
+def pull(
+    layout: Layout, matrices: Matrices, graph: Adjacency, changes: NDArray[Any], rate: float, seed: int
+) -> None:
     """Move each changed node part of the way to a neighbour: the one that it gained, or one that it kept."""
     for index, change in enumerate(changes):
         for end in range(2):
+            for matrix in matrices:
+                prefetch_row(layout, matrix, _coming(changes, index, end))
             node, other = change.ends[end], change.ends[1 - end]
             if degree(graph, node):
                 if change.weight < change.old:
                     other = any_edge(graph, node, draw(seed, 2 * index + end))[1]
-                _approach(rows, node, other, rate * math.sqrt(change.shares[end]))
+                _approach(layout, matrices, node, other, rate * math.sqrt(change.shares[end]))
 
 
 @kernel
-def smooth(graph: Adjacency, middles: Ids, rows: Rows, rate: float, seed: int) -> None:
+def smooth(
+    layout: Layout, matrices: Matrices, graph: Adjacency, middles: Ids, rate: float, seed: int
+) -> None:
     """Move each middle that is a single node toward a neighbour, the less the more it has."""
     for index in range(len(middles)):
         node = middles[index, 0]
         if middles[index, 1] == NOBODY:
             other = any_edge(graph, node, draw(seed, index))[1]
-            _approach(rows, node, other, rate / math.sqrt(degree(graph, node)))
+            _approach(layout, matrices, node, other, rate / math.sqrt(degree(graph, node)))
 
 
 @kernel
@@ -75,7 +89,6 @@ def plan(graph: Adjacency, changes: NDArray[Any], walks: float, quiet: float, se
     size, nodes = 0, graph.tally[0].nodes
     owed = uniform(draw(seed, -1))
     for change in changes:
-        stands = weight_of(graph, change.ends[0], change.ends[1]) > 0
         for end in range(2):
             node = change.ends[end]
             owed += walks * math.sqrt(change.shares[end]) * (degree(graph, node) > 0)
@@ -83,7 +96,7 @@ def plan(graph: Adjacency, changes: NDArray[Any], walks: float, quiet: float, se
                 bits = draw(seed, 2 * size)
                 if uniform(bits) < quiet:
                     first, second = graph.live[below(bits, nodes)], NOBODY
-                elif stands:
+                elif weight_of(graph, change.ends[0], change.ends[1]) > 0:
                     first, second = change.ends[0], change.ends[1]
                 else:
                     first, second = node, NOBODY

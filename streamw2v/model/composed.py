@@ -9,9 +9,9 @@ import numpy as np
 
 from streamw2v.batch import Floats, Ids, Offsets, Sequences
 from streamw2v.config import ModelConfig
-from streamw2v.kernels.pieces import Side, compose, share_out
+from streamw2v.kernels.pieces import Listed, Side, compose, list_pieces, renumber, share_out
 from streamw2v.kernels.sgns import Rule
-from streamw2v.model.parts import State, reserve
+from streamw2v.model.parts import State, copy_into, reserve
 from streamw2v.model.vocabulary import Vocabulary
 from streamw2v.model.weights import Rows, Weights
 
@@ -35,19 +35,18 @@ class ComposedWeights(Weights, ABC):
 
     @contextmanager
     def lend(self, ids: Ids, noise: Ids, rule: Rule) -> Iterator[Rows]:
-        sides, (rows, slots) = self.sides(self.state()), self._lay_out(ids, noise)
-        befores = [self._room(f"before {i}", len(some)) for i, some in enumerate(slots)]
+        sides, (rows, lists) = self.sides(self.state()), self._lay_out(ids, noise)
+        befores = [self._room(f"before {i}", len(listed.slots)) for i, listed in enumerate(lists)]
         matrices = rows.inputs, rows.outputs
         for before, matrix in zip(befores, matrices, strict=True):
             before[:] = matrix[: len(before)]
         yield rows
-        for side, some, matrix, before in zip(sides, slots, matrices, befores, strict=True):
-            share_out(self.layout, side, some, matrix, before, rule)
+        for side, listed, matrix, before in zip(sides, lists, matrices, befores, strict=True):
+            share_out(self.layout, side, listed, matrix, before, rule)
 
     def glance(self, sequences: Sequences, noise: Ids) -> tuple[Rows, Offsets]:
         ids, offsets = sequences.ids[:_GLANCE], sequences.offsets
-        rows, _ = self._lay_out(np.maximum(ids, 0), noise[:: len(noise) // _GLANCE + 1])
-        rows.ids[ids < 0] = -1
+        rows, _ = self._lay_out(ids.copy(), noise[:: len(noise) // _GLANCE + 1].copy())
         return rows, np.append(offsets[: offsets.searchsorted(len(ids))], len(ids))
 
     def vectors(self, slots: Ids, state: State) -> Floats:
@@ -68,28 +67,39 @@ class ComposedWeights(Weights, ABC):
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self.pieces[: self._used] = state["pieces"]
+        copy_into(self.pieces[: self._used], state["pieces"])
 
     def _composed(self, slots: Ids, state: State) -> Floats:
         """[side, slot, column]"""
         rows = np.empty((2, len(slots), self.layout.stride), np.float32)
         for side, matrix in zip(self.sides(state), rows, strict=True):
-            compose(self.layout, side, slots, matrix)
+            self._compose(side, slots, matrix)
         return rows
 
-    def _lay_out(self, ids: Ids, noise: Ids) -> tuple[Rows, tuple[Ids, Ids]]:
-        """Compose some tokens in this thread's scratch. Also returns the slots of the two matrices' rows."""
-        slots, inverse = np.unique(np.concatenate([ids, noise]), return_inverse=True)
-        only_noise = np.bincount(inverse[: len(ids)], minlength=len(slots)) == 0
-        order = np.argsort(only_noise, kind="stable")  # those need no input row, so they go last
-        rank = np.empty(len(slots), np.int32)
-        rank[order] = np.arange(len(slots))
-        slots, places = slots[order], rank[inverse]
-        wanted = slots[: len(slots) - only_noise.sum()], slots
-        matrices = self._room("inputs", len(slots)), self._room("outputs", len(slots))
-        for side, some, matrix in zip(self.sides(self.state()), wanted, matrices, strict=True):
-            compose(self.layout, side, some, matrix)
-        return Rows(*matrices, places[: len(ids)], places[len(ids) :]), wanted
+    def _lay_out(self, ids: Ids, noise: Ids) -> tuple[Rows, list[Listed]]:
+        """Compose some tokens in this thread's scratch, and point `ids` and `noise` at their rows there.
+
+        Also returns what the rows of each matrix are made of.
+        """
+        if not hasattr(self._scratch, "places"):
+            self._scratch.places = reserve((self._config.max_vocab_size,), np.int32)
+        slots = np.empty(len(ids) + len(noise), np.int32)
+        tokens = renumber(ids, slots, 0, self._scratch.places)  # noise needs no input row, so it goes last
+        wanted = slots[:tokens], slots[: renumber(noise, slots, tokens, self._scratch.places)]
+        matrices = self._room("inputs", tokens), self._room("outputs", len(wanted[1]))
+        return Rows(*matrices, ids, noise), list(
+            map(self._compose, self.sides(self.state()), wanted, matrices)
+        )
+
+    def _compose(self, side: Side, slots: Ids, rows: Floats) -> Listed:
+        pieces, offsets = (
+            np.empty(len(slots) * side.pieces.shape[1], np.int32),
+            np.empty(len(slots) + 1, np.int64),
+        )
+        list_pieces(side, slots, pieces, offsets)
+        listed = Listed(slots, pieces[: offsets[-1]], offsets)
+        compose(self.layout, side, listed, rows)
+        return listed
 
     def _room(self, name: str, rows: int) -> Floats:
         rooms = self._scratch.__dict__

@@ -9,7 +9,7 @@ from streamw2v.kernels.pieces import Side
 from streamw2v.kernels.rows import ENERGY, STATISTICS
 from streamw2v.kernels.vocabulary import digests
 from streamw2v.model.composed import ComposedWeights
-from streamw2v.model.parts import State, reserve
+from streamw2v.model.parts import State, copy_into, reserve
 from streamw2v.model.seats import Seats
 from streamw2v.model.vocabulary import Vocabulary
 from streamw2v.model.weights import FIRST_ENERGY
@@ -58,7 +58,7 @@ class HashedWeights(ComposedWeights):
     def restore(self, state: State) -> None:
         super().restore(state)
         self.seats.restore(state)
-        self._tables[:] = state["tables"]
+        copy_into(self._tables, state["tables"])
 
     def _matrices(self, state: State) -> tuple[Floats, ...]:
         return tuple(state["tables"])

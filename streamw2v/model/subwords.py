@@ -7,7 +7,7 @@ from streamw2v.config import ModelConfig
 from streamw2v.kernels.pieces import Side
 from streamw2v.kernels.rows import ENERGY
 from streamw2v.model.composed import ComposedWeights
-from streamw2v.model.parts import State, reserve
+from streamw2v.model.parts import State, copy_into, reserve
 from streamw2v.model.vocabulary import Vocabulary
 from streamw2v.model.weights import FIRST_ENERGY
 from streamw2v.vectors.subwords import WIDTH, ngrams_of
@@ -47,7 +47,7 @@ class SubwordWeights(ComposedWeights):
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self.ngrams[:] = state["ngrams"]
+        copy_into(self.ngrams, state["ngrams"])
 
     def _matrices(self, state: State) -> tuple[Floats, ...]:
         return *super()._matrices(state), state["ngrams"]

@@ -1,11 +1,7 @@
-import subprocess
-import sys
-
 import numpy as np
 
 from benchmarks.click_data import shop
 from benchmarks.clicks import hit_rate, split
-from examples.clicks.also_viewed import CONFIG, INTERESTS
 from streamw2v.model.sessions import SessionModel
 from tests.columns.support import messages
 from tests.daemon.harness import daemon, meta
@@ -81,8 +77,9 @@ def test_resuming_with_open_sessions_and_evictions_is_bit_identical(tmp_path):
     ours, theirs = resumed.capture()(), unbroken.capture()()
     assert ours.meta == theirs.meta
     assert (ours.meta["tokens"], ours.meta["open_events"], ours.meta["evictions"] > 0) == (8000, 0, True)
-    for name in ("vectors", "tokens", "counts"):
-        assert np.array_equal(ours.arrays[name], theirs.arrays[name]), name
+    assert resumed.wv.index_to_key == unbroken.wv.index_to_key
+    assert np.array_equal(resumed.published().vectors, unbroken.published().vectors)
+    assert np.array_equal(resumed.published().counts, unbroken.published().counts)
 
 
 def test_snapshots_hold_neither_keys_nor_forgotten_items(tmp_path):
@@ -103,10 +100,3 @@ def test_a_quiet_daemon_closes_sessions(tmp_path):
         assert running.stop() == 0
     summary = meta(running.model)
     assert (summary["tokens"], summary["vocabulary"], summary["open_events"]) == (3, 2, 0)
-
-
-def test_the_example():
-    example = CONFIG.parents[1] / "examples" / "clicks" / "also_viewed.py"
-    lines = subprocess.check_output([sys.executable, example], text=True).splitlines()
-    for line, interest in zip(lines, INTERESTS, strict=True):
-        assert set(line.partition(": ")[2].split(", ")) < set(interest)

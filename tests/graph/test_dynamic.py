@@ -13,6 +13,8 @@ from streamw2v.kernels.edge_ops import ADD, DELETE, REMOVE_NODE, SET_WEIGHT
 from streamw2v.kernels.neighbours import EMPTY
 from streamw2v.kernels.walks import NOBODY
 
+pytestmark = pytest.mark.kernels
+
 
 def feed(graph, ends, ops=ADD, weights=np.nan, times=np.nan):
     ends = np.array(ends, np.int32)

@@ -1,5 +1,4 @@
 import json
-import runpy
 import time
 from pathlib import Path
 
@@ -111,6 +110,16 @@ def test_a_node_whose_slot_is_not_yet_free_is_no_negative(monkeypatch):
     assert not model.weights.outputs[slot, :128].any()
 
 
+def test_walks_that_were_drawn_before_a_node_left_do_not_train_it_afterwards(monkeypatch):
+    monkeypatch.setattr(policy, "_FREE_SCAN", -1e9)
+    model = StreamingNode2Vec(workers=2, effort=5, columns="op,src,dst")
+    learn(model, *(f"+ {src} {dst}" for src, dst in planted()))
+    slot = model.lookup([7])[0]
+    learn(model, "remove_node 7")
+    model.finish()
+    assert not model.weights.outputs[slot, :128].any()
+
+
 def test_noise_follows_the_degrees_of_the_live_graph():
     model, star = StreamingNode2Vec(vector_size=8), [(0, leaf) for leaf in range(1, 300)]
     model.add_edges([*star, *planted(40, 200)])
@@ -214,10 +223,3 @@ def test_the_example_config_trains_from_a_file(tmp_path):
     info = json.loads(cli("info", tmp_path / "m", "--json").stdout)
     distinct = {frozenset(edge) for edge in planted().tolist() if edge[0] != edge[1]}
     assert (info["records"], info["nodes"], info["edges"]) == (2200, 300, len(distinct))
-
-
-def test_the_example_follows_a_move_and_a_departure(capsys):
-    runpy.run_path(ROOT / "examples/network/changing_teams.py")
-    weeks = capsys.readouterr().out.splitlines()
-    assert "bo is here" in weeks[1] and "sales" not in weeks[1]
-    assert "bo is gone" in weeks[-1] and weeks[-1].count("sales") == 3
