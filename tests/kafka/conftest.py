@@ -1,6 +1,5 @@
 """Brokers for tests. Another folder gets them with `from tests.kafka.conftest import broker, topic`."""
 
-import os
 import subprocess
 import sys
 import uuid
@@ -9,10 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from examples.kafka.broker import Broker, missing_tools
+from examples.kafka.broker import missing_tools
 from streamw2v.config import InputConfig, KafkaConfig
 from streamw2v.sources.kafka import KafkaSource
+from tests.kafka.secure import SecureBroker
 from tests.kafka.support import Topic
+from tests.support import require
 
 MOCK = """
 import sys, confluent_kafka
@@ -26,10 +27,8 @@ sys.stdin.read()
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):
     """Real Apache Kafka, shared by all tests. One that stops it starts it again."""
-    if missing := missing_tools():
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"a real Kafka broker needs {' and '.join(missing)}")
-    with Broker(tmp_path_factory.mktemp("kafka"), secure=True) as running:
+    require("java", "mvn")
+    with SecureBroker(tmp_path_factory.mktemp("kafka")) as running:
         yield running
 
 

@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from contextlib import closing, contextmanager
 from pathlib import Path
+from pydoc_data.topics import topics
 
 import pytest
 from kafka import TopicPartition
@@ -49,7 +50,9 @@ def example(script, *arguments):
 
 
 def test_the_example_goes_from_real_text_to_neighbours_and_the_feed(broker, tmp_path):
-    sent = int(example("produce.py", "--servers", broker.address).split()[1])
+    texts = [text for page in topics.values() for text in page.split("\n\n") if text.strip()]
+    (tmp_path / "news").write_text("".join(json.dumps({"body": text}) + "\n" for text in texts))
+    sent = int(example("produce.py", "news", tmp_path / "news", "--servers", broker.address).split()[1])
     overrides = f"source.kafka.bootstrap_servers={broker.address}", "http.port=0"
     with running(tmp_path, "kafka.yaml", *overrides) as daemon:
         wait_until(lambda: learned(daemon) == sent)
@@ -122,11 +125,6 @@ def test_the_feed_follows_forget_and_rollback(topic, tmp_path):
     ) as daemon:
         daemon.wait_for_log("Sent")
     assert replayed(out) == {token: load_vectors(model)[token].tolist() for token in ("bob", "met")}
-
-
-def test_the_example_broker_needs_no_package_that_only_the_tests_have(broker, tmp_path):
-    code = "import sys; sys.modules.update(trustme=None, cryptography=None); import broker; broker.Broker(sys.argv[1])"
-    subprocess.run([sys.executable, "-c", code, tmp_path], cwd=ROOT / "examples/kafka", check=True)
 
 
 def test_a_daemon_that_waits_for_its_broker_stops_on_sigterm(tmp_path):
