@@ -17,7 +17,7 @@ from streamw2v.config import Settings
 from streamw2v.model.importing import from_vectors
 from streamw2v.model.parts import reserve
 from streamw2v.snapshots import open_snapshot
-from streamw2v.snapshots.disk import sync
+from streamw2v.snapshots.disk import sync, wait_for_space
 from streamw2v.vectors import Table, Vectors, unit
 
 PARTS = ("lookups", "search", "approximate", "files", "compact", "import", "stability")
@@ -135,11 +135,13 @@ def saving(ours, model, theirs, pickled):
         for path in pickled.parent.glob(f"{pickled.name}*"):
             sync(path)
 
-    times = [
-        [seconds(action) for action in (lambda: ours.save(model), lambda: theirs.save(str(pickled)), flush)]
-        for _ in range(5)
-    ]
-    own, gensim, flushed = np.median([(own, gensim, gensim + wait) for own, gensim, wait in times], axis=0)
+    times = []
+    for _ in range(5):
+        own = seconds(lambda: ours.save(model))
+        wait_for_space()  # or gensim would share the disk with that
+        gensim = seconds(lambda: theirs.save(str(pickled)))
+        times.append((own, gensim, gensim + seconds(flush)))
+    own, gensim, flushed = np.median(times, axis=0)
     size = sum(path.stat().st_size for path in open_snapshot(model, verify=False).path.iterdir())
     report(
         f"save, {len(theirs.wv):,} words, seconds",

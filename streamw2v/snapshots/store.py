@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from streamw2v.errors import ConfigError, SnapshotError
-from streamw2v.snapshots.disk import replace_file, sync
+from streamw2v.snapshots.disk import delete_folder, replace_file, sync, wait_for_space
 from streamw2v.snapshots.folder import (
     POINTER,
     Pointer,
@@ -131,6 +131,7 @@ class Store:
 
     def _add(self, snapshot: Snapshot) -> int:
         number = max([0, *self.pointer.kept, *numbers_on_disk(self.folder)]) + 1
+        wait_for_space()
         write_snapshot(snapshot, self.folder / _ASIDE, number)
         (self.folder / _ASIDE).rename(self.path(number))
         sync(self.folder)
@@ -145,7 +146,7 @@ class Store:
         shutil.rmtree(self.folder / _ASIDE, ignore_errors=True)
         for number in set(numbers_on_disk(self.folder)) - set(read_pointer(self.folder).kept):
             try:
-                shutil.rmtree(self.path(number))
+                delete_folder(self.path(number))
             except OSError as error:
                 log.error("Cannot delete %s, which is no longer needed: %s", self.path(number), error)
 

@@ -13,6 +13,7 @@ import pytest
 
 from streamw2v.errors import ConfigError, DivergedError, SnapshotError
 from streamw2v.snapshots import PUBLISHED, Blocks, Snapshot, Store, has_snapshot, open_snapshot
+from streamw2v.snapshots.disk import wait_for_space
 from tests.daemon.harness import file_size_limit
 
 
@@ -72,6 +73,27 @@ def test_keeps_the_newest_and_each_opens_by_its_own_folder(tmp_path):
     assert names(tmp_path) == ["snapshot-000002", "snapshot-000003"]
     assert current(tmp_path) == 3
     assert current(tmp_path / "snapshot-000002") == 2
+
+
+@pytest.mark.parametrize("like_nfs", [False, True])
+def test_pruning_leaves_no_file_open(tmp_path, monkeypatch, caplog, like_nfs):
+    def open_here():
+        return [
+            link for link in Path("/proc/self/fd").iterdir() if f"{tmp_path}/snap" in os.path.realpath(link)
+        ]
+
+    def refusing(path, **keywords):
+        if open_here():
+            raise OSError(errno.ENOTEMPTY, "Directory not empty")
+        real(path, **keywords)
+
+    real = os.rmdir
+    if like_nfs:
+        monkeypatch.setattr(os, "rmdir", refusing)
+    write(tmp_path, 1, 2, 3, keep=1)
+    assert names(tmp_path) == ["snapshot-000003"] and not caplog.records
+    wait_for_space()
+    assert not open_here()
 
 
 def test_readers_survive_pruning(tmp_path, caplog):
