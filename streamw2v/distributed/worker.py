@@ -17,7 +17,7 @@ from streamw2v.kernels.rows import ENERGY, STATISTICS
 from streamw2v.model import StreamingWord2Vec
 from streamw2v.model.noise import Noise
 from streamw2v.model.trainer import Trainer
-from streamw2v.model.vocabulary import Vocabulary
+from streamw2v.model.vocabulary import Vocabulary, folded
 from streamw2v.model.weights import Weights
 
 _MOST_DISTINCT = 1 << 24
@@ -30,12 +30,14 @@ def tally(decoder: TextDecoder, batches: Iterable[Batch]) -> Tally:
     ids, offsets = [np.empty(0, np.int32)], [np.zeros(1, np.int64)]
     for batch in batches:
         decoded = decoder.decode(replace(batch, records=Spans.over(*batch.records)))
-        ids.append(np.empty(decoded.tokens.size, np.int32))
-        if vocabulary.intern(decoded.tokens, ids[-1], 0, 0)[0] < decoded.tokens.size:
+        listed, times, places = folded(decoded.tokens)
+        slots = np.empty(listed.size, np.int32)
+        if vocabulary.intern(listed, slots, 0, 0)[0] < listed.size:
             raise ConfigError(
                 f"a round has over {_MOST_DISTINCT:,} distinct tokens: lower cluster.round_bytes"
             )
-        vocabulary.count(ids[-1], np.ones(len(ids[-1]), np.int64), 0.0)
+        vocabulary.count(slots, times, 0.0)
+        ids.append(slots.take(places))
         offsets.append(decoded.offsets[1:] + total)
         total += decoded.tokens.size
         receipts.append(_receipt(decoded))

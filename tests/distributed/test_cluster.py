@@ -6,7 +6,9 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +17,9 @@ from kafka import TopicPartition
 
 from examples.kafka.broker import free_ports
 from streamw2v import load_vectors
+from streamw2v.distributed.runtime import LOOPBACK_ONLY
 from streamw2v.errors import ConfigError
+from tests.daemon import harness
 from tests.daemon.harness import Daemon, dead_letters, meta, train
 from tests.kafka.conftest import broker, topic  # noqa: F401
 from tests.kafka.support import replayed
@@ -26,6 +30,14 @@ pytestmark = pytest.mark.xdist_group("kafka")
 
 SMALL = "--vector-size=16", "--min-count=1", "--max-vocab-size=10000"
 ISOLATED = "unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"
+IMPATIENT = f"""
+import os
+os.environ.update({LOOPBACK_ONLY})  # Ray is imported earlier than usual
+from streamw2v.cli import main
+from streamw2v.distributed import learner
+learner._PATIENCE, learner._GIVING_UP = 2, 4
+main()
+"""
 
 
 def counts(model):
@@ -110,6 +122,32 @@ def test_workers_do_not_take_a_models_format_for_the_users_choice(nodes, tmp_pat
     arguments = tmp_path / "b.jsonl", "--model", tmp_path / "model", *(f"--set={each}" for each in nodes)
     assert cli("train", *arguments, check=False).stderr.splitlines()[-1].startswith("Error: ")
     assert meta(tmp_path / "model")["records"] == 5
+
+
+def test_silent_workers_are_reported_then_given_up_on_and_nothing_is_lost(nodes, tmp_path):
+    def signal_all(number):
+        for pid in pids:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    overrides = *nodes, "cluster.round_bytes=1e5", "model.replay=0", "http.port=0"
+    with harness.daemon(tmp_path, *overrides, program=[sys.executable, "-c", IMPATIENT]) as daemon:
+        pids = workers(daemon)
+        try:
+            signal_all(signal.SIGSTOP)
+            daemon.append(b"one two\n" * 100)
+            daemon.wait_for_log("WARNING A worker has not answered")
+            assert daemon.get("/readyz").status_code == 503
+            signal_all(signal.SIGCONT)
+            wait_until(lambda: daemon.metric("records_total") == 100 and daemon.get("/readyz").is_success)
+            signal_all(signal.SIGSTOP)
+            daemon.append(b"two three\n" * 100)
+            assert daemon.process.wait(60) == 1
+        finally:
+            signal_all(signal.SIGCONT)
+    assert "ERROR a worker has not answered" in daemon.log() and meta(daemon.model)["records"] == 100
+    train(daemon.model, tmp_path / "input")
+    assert counts(daemon.model) == {"one": 100, "two": 200, "three": 100}
 
 
 def test_two_nodes_count_a_topic_once_through_a_killed_worker_and_a_killed_driver(nodes, topic, tmp_path):  # noqa: F811
