@@ -6,10 +6,11 @@ from functools import lru_cache, partial
 import numpy as np
 
 from streamw2v.batch import Batch, Offsets, Reject, Spans
+from streamw2v.errors import InputError
 from streamw2v.formats.columns import SKIP, Columns
 from streamw2v.formats.fields import find_words, split
-from streamw2v.formats.json_rows import JsonRows, unread_json_role
-from streamw2v.formats.layout import SAMPLE_ROWS, Layout, file_layout, message_layout
+from streamw2v.formats.json_rows import JsonRows
+from streamw2v.formats.layout import SAMPLE_ROWS, Layout, file_layout, message_doubt, message_layout
 from streamw2v.formats.table import Table
 from streamw2v.kernels.fields import BLANK, HASH, JSON, MALFORMED, PERCENT
 
@@ -40,6 +41,8 @@ class ColumnReader:
             layout = self._file_layout(batch.head, batch.origin)
         else:
             self._sample_messages(records)
+        if layout.question and 0 <= layout.start - batch.first_line < records.size:
+            raise InputError(layout.question)
         if layout.start > batch.first_line:
             heading = np.arange(records.size) < layout.start - batch.first_line
             records = records._replace(ends=np.where(heading, records.starts, records.ends))
@@ -59,7 +62,7 @@ class ColumnReader:
             widths > len(layout.roles),
             "extra_fields",
             f"it has over {len(layout.roles)} fields: quote values that hold the delimiter, "
-            f"or say what each is with --columns, as in {self._columns.schema.example} (_ skips one)",
+            f"or say what each is with --columns (input.columns), as in {self._columns.schema.example} (_ skips one)",
         )
         self._reject_headers(table, layout)
         return table, widths
@@ -68,7 +71,7 @@ class ColumnReader:
         """What would stop a file only warns here, since one message must not stop a daemon."""
         count = min(self._unsampled, records.size)
         self._unsampled -= count
-        if count and (question := unread_json_role(self._columns, map(records.at, range(count)))):
+        if count and (question := message_doubt(self._columns, list(map(records.at, range(count))))):
             self._unsampled = 0
             log.warning("A message %s", question)
 

@@ -80,6 +80,7 @@ class Columns:
     schema: Schema
     order: tuple[str, ...] = ()
     named: Mapping[str, str] = field(default_factory=dict)
+    timed: bool = True  # whether times make any difference to the model
 
     @classmethod
     def parse(cls, schema: Schema, given: Sequence[str] | None) -> "Columns":

@@ -1,7 +1,8 @@
-"""Signs that a first line is a header, or that a column under an unknown name is the weight or the time."""
+"""Signs that a first line is a header, or that a column holds something other than it is taken for."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,9 @@ from streamw2v.formats.fields import numbers
 
 _ENOUGH = 4  # ids in one style, for another style to stand out
 _ID_NAME = re.compile(r"(\w+_)?id|index|unnamed_0|")
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?")
+_SERIAL_DATE = re.compile(r"(3[3-9]|4\d|5[0-4])\d{3}([.,]\d+)?")  # a spreadsheet's days, from 1990 to 2050
+_EARLIEST, _LATEST = 9e8, 4e9  # 1998 and 2096
 _WORDS = re.compile(r"[^\W\d]+( [^\W\d]+)*")
 
 
@@ -20,9 +24,29 @@ def numeric(values: Sequence[str]) -> NDArray[np.bool_]:
 
 
 def are_times(values: Sequence[str]) -> bool:
-    """Whether all are dates, or numbers that as times fall between 1998 and 2096."""
+    """Whether all are dates, or numbers that as times fall in our age."""
     times = numbers(_spans(values), as_times=True)
-    return bool((np.isfinite(times) & (~numeric(values) | ((times > 9e8) & (times < 4e9)))).all())
+    return bool((np.isfinite(times) & (~numeric(values) | ((times > _EARLIEST) & (times < _LATEST)))).all())
+
+
+def may_be_dates(values: Sequence[str]) -> bool:
+    """Whether all are numbers that could stand for days, as 20240131 and 45322 do."""
+    return bool(values) and any(all(map(form.fullmatch, values)) for form in (_COMPACT_DATE, _SERIAL_DATE))
+
+
+def small_numbers(values: Sequence[str]) -> NDArray[np.float64]:
+    """Those that would be strange as times, if most are."""
+    found = numbers(_spans(values))
+    small = found[found < _EARLIEST]
+    return small if 2 * len(small) > len(values) else small[:0]
+
+
+def may_be_ratings(keys: Sequence[str], values: Sequence[str]) -> bool:
+    """Whether small numbers are out of order. If they rise, overall or key by key, they do no harm as times."""
+    falls = np.diff(numbers(_spans(values))) < 0
+    same_key = np.array([key == before for before, key in pairwise(keys)], bool)
+    by_key = 2 * same_key.sum() >= len(same_key)
+    return bool(len(small_numbers(values)) and (falls & same_key if by_key else falls).any())
 
 
 def unread_role(
@@ -31,10 +55,12 @@ def unread_role(
     """A question, if one of the `unread` names has values that suit a role which is not among those `found`."""
     # A sample may well lack the weight that `--columns` names. One that lacks the time shows a misspelling.
     settled = {role for role, name in columns.named.items() if role != "time" or name == SKIP}
+    wanted = [role for role in columns.schema.names if role not in found and role not in settled]
     for name, values in unread:
         if values and not _ID_NAME.fullmatch(snake_case(name)):
-            role = "time" if are_times(values) else "weight" if numeric(values).all() else SKIP
-            if role in columns.schema.names.keys() - found - settled:
+            dated = are_times(values)
+            suits = {"weight": not dated and numeric(values).all(), "time": dated or may_be_dates(values)}
+            for role in (role for role in wanted if suits.get(role)):
                 return (
                     f"has a column {name!r} that may be the {role}: "
                     f"put '{role}={name}' in --columns if it is, or {role}=_ if there is none"
@@ -47,26 +73,33 @@ def shape(name: str) -> str:
     return re.sub(r"\d+", "*0", re.sub(r"(?<![^\W_])[^\W\d_]$", "*", name))
 
 
-def are_words(names: Sequence[str]) -> bool:
-    return all(map(_WORDS.fullmatch, names))
+def may_be_names(fields: Sequence[str]) -> bool:
+    """Whether a header could give these to its id columns."""
+    return _are_words(fields) or _are_named_like_ids(fields)
 
 
 def are_headings(names: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Whether names read like a header's, or are words written unlike all the ids `below` one of them."""
+    columns = zip(names, below, strict=True)
+    unlike = sum(len(ids) for name, ids in columns if _style(name) not in map(_style, ids))
+    return _are_named_like_ids(names) or (unlike >= _ENOUGH and _are_words(names))
+
+
+def _are_named_like_ids(names: Sequence[str]) -> bool:
     first, last = snake_case(names[0]), snake_case(names[-1])
     paired = re.fullmatch(r"(\w{3,})(1 (?:\1)2|_a \1_b)", f"{first} {last}")
     marked = all(re.search(r"^(src|dst|source|target|from|to)_|_(id|name)$", name) for name in (first, last))
     known = any(Columns(schema).find(names).keys() & set(schema.ids) for schema in (EDGES, EVENTS))
-    columns = zip(names, below, strict=True)
-    unlike = sum(len(ids) for name, ids in columns if _style(name) not in map(_style, ids)) >= _ENOUGH
-    return bool(
-        paired or marked or (known and min(len(first), len(last)) > 1) or (unlike and are_words(names))
-    )
+    return bool(paired or marked or (known and min(len(first), len(last)) > 1))
+
+
+def _are_words(names: Sequence[str]) -> bool:
+    return all(map(_WORDS.fullmatch, names))
 
 
 def _style(name: str) -> tuple[bool, ...]:
     """What sets `actor`, `Actor`, `ACTOR`, `Tom Hanks` and `nm0158` apart."""
-    return name.islower(), name.isupper(), name.isalpha(), are_words([name])
+    return name.islower(), name.isupper(), name.isalpha(), _are_words([name])
 
 
 def _spans(values: Sequence[str]) -> Spans:

@@ -1,6 +1,6 @@
 """The `edges` format: changes to a graph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,8 +35,8 @@ class Edges(Decoded):
 
 
 class EdgeDecoder:
-    def __init__(self, input: InputConfig) -> None:
-        columns = Columns.parse(EDGES, input.columns)
+    def __init__(self, input: InputConfig, *, timed: bool = True) -> None:
+        columns = replace(Columns.parse(EDGES, input.columns), timed=timed)
         if columns.order and not set(EDGES.ids) <= set(columns.order):
             raise ConfigError(f"input.columns must have both src and dst, as in {EDGES.example}")
         self._reader = ColumnReader(columns)

@@ -1,9 +1,6 @@
-"""Fields as zero-terminated strings in one buffer: how they are made from records and from Python values."""
+"""Fields as zero-terminated strings in one buffer: how records are split into them, and how they are read."""
 
-import math
 from collections.abc import Sequence
-from datetime import date
-from numbers import Number
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +9,6 @@ from streamw2v.batch import Offsets, Spans
 from streamw2v.kernels.fields import fingerprint, split_fields
 from streamw2v.kernels.numbers import parse_numbers
 
-UNREADABLE = "\udcff"  # stands for a value that is no text or number; it never passes for valid UTF-8
-
 
 def split(records: Spans, delimiter: int, keep: Sequence[bool]) -> tuple[bytes, Offsets]:
     """The fields of delimited records and the records' widths, as `split_fields` describes them."""
@@ -21,24 +16,6 @@ def split(records: Spans, delimiter: int, keep: Sequence[bool]) -> tuple[bytes, 
     widths = np.empty(records.size, np.int64)
     size = split_fields(records, delimiter, np.array(keep, bool), out, widths)
     return out[:size].tobytes(), widths
-
-
-def join(values: Sequence[object]) -> bytes:
-    """Python values as fields, so that they are checked and read as delimited ones are."""
-    texts = [
-        v if type(v) is str else "" if v is None else str(v) if type(v) is int else _text(v) for v in values
-    ]
-    joined = "\0".join([*texts, ""])
-    if joined.count("\0") > len(texts):
-        joined = "".join(text.replace("\0", UNREADABLE) + "\0" for text in texts)
-    return joined.encode(errors="surrogatepass")
-
-
-def _text(value: object) -> str:
-    if isinstance(value, float | np.floating) and value.is_integer() and math.fabs(value) <= 2**53:
-        return str(int(value))
-    readable = isinstance(value, str | Number | date | np.datetime64) and not isinstance(value, bool)
-    return str(value) if readable and value == value else UNREADABLE  # NaN and NaT mark what is missing
 
 
 def numbers(fields: Spans, *, as_times: bool = False) -> NDArray[np.float64]:

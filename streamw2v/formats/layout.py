@@ -1,24 +1,20 @@
 """Works out from a file's first lines where its records start and what their columns hold."""
 
-import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple, NoReturn
 
 from streamw2v.errors import InputError
+from streamw2v.formats import doubts
 from streamw2v.formats.columns import SKIP, Columns
-from streamw2v.formats.doubts import are_headings, are_times, are_words, numeric, shape, unread_role
+from streamw2v.formats.doubts import are_times, numeric, shape
 from streamw2v.formats.json_rows import unread_json_role
-from streamw2v.formats.rows import TITLE_ROWS, Row, find_delimiter, rows_of, width_of
+from streamw2v.formats.rows import TITLE_ROWS, Lines, Row, find_delimiter, rows_of, values_in, width_of
 from streamw2v.kernels.fields import ALL_JSON, DETECT, SPACE, WHOLE
-
-log = logging.getLogger(__name__)
 
 SAMPLE_ROWS = 200
 _JSON = re.compile(rb'\s*(\{\s*(["}]|$)|\[\s*(["{\[]|-?\d+\s*,|$))')
-_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?")
 
 
 class Layout(NamedTuple):
@@ -27,6 +23,7 @@ class Layout(NamedTuple):
     headings: Sequence[Sequence[str]] = ()  # names in the id columns that give away a stray header
     start: int = 0  # the lines before this one are titles, comments and the header
     titles: Sequence[tuple[int, bool]] = ()  # the titles' lines, and whether each could be a record
+    question: str = ""  # why the line at `start` cannot be read; it is moot once that line has been
 
 
 def message_layout(columns: Columns) -> Layout:
@@ -36,52 +33,68 @@ def message_layout(columns: Columns) -> Layout:
     return Layout(roles, WHOLE if len(roles) == 1 else DETECT, headings)
 
 
+def message_doubt(columns: Columns, messages: Sequence[bytes]) -> str | None:
+    """What may be misread in some messages."""
+    if not columns.order and "time" in (roles := columns.schema.unnamed):
+        rows = rows_of(list(enumerate(messages)), DETECT, len(roles))
+        if len(small := doubts.small_numbers(values_in(rows, roles.index("time")))):
+            return (
+                f"has {small[0]:g} where its time should be: if that is none, set input.columns to key,item,_"
+            )
+    return unread_json_role(columns, messages)
+
+
 def file_layout(columns: Columns, head: bytes, origin: str) -> Layout:
     """Raises InputError where the lines can be read in more ways than one."""
     lines = head.splitlines()
-    uncommented = ((at, line) for at, line in enumerate(lines) if line.lstrip()[:1] not in b"#%")
-    data = list(islice(uncommented, SAMPLE_ROWS))
+    data = [(at, line) for at, line in enumerate(lines) if line.lstrip()[:1] not in b"#%"]
     if head.startswith(b"%%MatrixMarket"):
         del data[:1]  # the matrix's size
-    if any(_JSON.match(line) for _, line in data[:2]):
-        if question := unread_json_role(columns, [line for _, line in data]):
+    sample = data[:SAMPLE_ROWS]
+    if any(_JSON.match(line) for _, line in sample[:2]):
+        if question := unread_json_role(columns, [line for _, line in sample]):
             raise InputError(f"{origin} {question}")
-        return Layout(message_layout(columns).roles, ALL_JSON, start=data[0][0])
-    delimiter = find_delimiter(data, columns) if data else DETECT
-    if not (rows := rows_of(data, delimiter)):
+        return Layout(message_layout(columns).roles, ALL_JSON, start=sample[0][0])
+    delimiter = find_delimiter(sample, columns) if sample else DETECT
+    if not (rows := rows_of(sample, delimiter)):
         return message_layout(columns)
     comments = [(at, line.lstrip(b"#% \t")) for at, line in enumerate(lines[: rows[0].line])]
-    layout = _Head(columns, origin, delimiter, rows).layout(rows_of(comments[-TITLE_ROWS:], delimiter))
-    return layout._replace(start=next((at for at, _ in data if at >= layout.start), layout.start))
+    return _Head(columns, origin, delimiter, data, rows).layout(rows_of(comments[-TITLE_ROWS:], delimiter))
 
 
 @dataclass(frozen=True)
 class _Head:
-    """The first rows of a delimited file."""
+    """The start of a delimited file: its lines but for comments, and the first of those as rows."""
 
     columns: Columns
     origin: str
     delimiter: int
+    lines: Lines
     rows: list[Row]
 
     def layout(self, comments: Sequence[Row]) -> Layout:
         header, data = self._header(comments)
-        if order := self.columns.order:
-            if header:
-                self._check_order(header)
-            roles = order + (SKIP,) * (max(width_of(data), len(header.fields) if header else 0) - len(order))
-        else:
-            roles = self._roles_from_header(header, data) if header else self._roles_by_default(data)
+        roles = self._roles(header, data)
         ids = [roles.index(role) for role in self.columns.schema.ids if role in roles]
         while not header and len(self.rows) - len(data) < TITLE_ROWS and self._is_title(data, ids, roles):
             data = data[1:]
-        times = _values(data, roles.index("time")) if "time" in roles else []
-        if times and all(map(_COMPACT_DATE.fullmatch, times)):
-            self._ask(data[0], "has a time that may be a date or seconds", "write dates like 2024-01-31")
+        if (
+            self.columns.timed
+            and "time" in roles
+            and doubts.may_be_dates(values_in(data, roles.index("time")))
+        ):
+            remedy = "write dates like 2024-01-31 12:00, and seconds as counted from 1970"
+            self._ask(data[0], "has a time that may be a date or seconds", remedy)
         above = self.rows[: len(self.rows) - len(data)]
-        titles = [(row.line, len(row.fields) == width_of(data)) for row in above if row != header]
-        headings = [[header.get(column)] for column in ids] if header else []
-        return Layout(roles, self.delimiter, headings, above[-1].line + 1 if above else 0, titles)
+        past = above[-1].line + 1 if above else 0
+        return Layout(
+            roles,
+            self.delimiter,
+            headings=[[header.get(column)] for column in ids] if header else [],
+            start=next((at for at, _ in self.lines if at >= past), past),
+            titles=[(row.line, len(row.fields) == width_of(data)) for row in above if row != header],
+            question=self._header_question(data[0]) if not header and self._is_lone(data[0], ids) else "",
+        )
 
     def _header(self, comments: Sequence[Row]) -> tuple[Row | None, list[Row]]:
         """The row or comment that names both id columns, if any, and the rows after it."""
@@ -109,6 +122,13 @@ class _Head:
         in_series = any("*" in own for own in shapes & {shape(row.get(at)) for at in ids})
         return bool(self.columns.named) or not in_series
 
+    def _roles(self, header: Row | None, data: Sequence[Row]) -> tuple[str, ...]:
+        if not (order := self.columns.order):
+            return self._roles_from_header(header, data) if header else self._roles_by_default(data)
+        if header:
+            self._check_order(header)
+        return order + (SKIP,) * (max(width_of(data), len(header.fields) if header else 0) - len(order))
+
     def _check_order(self, header: Row) -> None:
         """A model keeps the `--columns` of its earlier files, and they may not suit this one."""
         named = {column: role for role, column in self.columns.find(header.fields).items()}
@@ -126,8 +146,8 @@ class _Head:
         if width_of(data) > len(header.fields):
             self._ask_for_columns(header, f"names fewer columns than the {width_of(data)} below it")
         roles = {column: role for role, column in found.items()}
-        unread = [(name, _values(data, at)) for at, name in enumerate(header.fields) if at not in roles]
-        if question := unread_role(self.columns, found, unread):
+        unread = [(name, values_in(data, at)) for at, name in enumerate(header.fields) if at not in roles]
+        if question := doubts.unread_role(self.columns, found, unread):
             raise InputError(f"{self._place(header)}, {question}")
         return tuple(roles.get(column, SKIP) for column in range(len(header.fields)))
 
@@ -136,10 +156,13 @@ class _Head:
         full = [row for row in data if len(row.fields) == width]
         if width > len(roles):
             self._ask_for_columns(full[0], f"has {width} columns, and no known header names them")
-        if width == 3 and not are_times(_values(full[1:], 2)):
+        if width == 3 and not are_times(values_in(full[1:], 2)):
             for column in (0, 1):
-                if are_times(_values(full[1:], column)):
+                if are_times(values_in(full[1:], column)):
                     self._ask_for_columns(full[1], f"seems to have its time in column {column + 1}")
+            if doubts.may_be_ratings([row.get(0) for row in full], [row.get(2) for row in full]):
+                remedy = "pass --columns key,item,time if they are seconds, or key,item,_ to skip them"
+                self._ask(full[0], "starts a third column of numbers that may be ratings", remedy)
         return roles
 
     def _is_title(self, data: Sequence[Row], ids: Sequence[int], roles: Sequence[str]) -> bool:
@@ -159,17 +182,29 @@ class _Head:
         read = [value for value, role in zip(row.fields, roles, strict=False) if role != SKIP]
         if numeric(read).any() or any(are_times([value]) for value in read):
             return False
-        known, (first, second) = self.columns.find(row.fields), self.columns.schema.ids
-        remedy = f"pass --columns {first}=NAME,{second}=NAME if it is a header"
-        if not (over_numbers or are_headings(names, [_values(data[1:], column) for column in ids])):
-            if are_words(names) and not self.columns.order:
-                log.info("Reading %s as a record: %s", self._place(row), remedy)
+        if not (over_numbers or doubts.are_headings(names, [values_in(data[1:], column) for column in ids])):
             return False
-        if not self.columns.order and (
-            not over_numbers or known.get(first, 0) != 0 or known.get(second, 1) != 1
-        ):
-            self._ask(row, "may be a header or a record", f"{remedy}, or put a header above it")
+        known = self.columns.find(row.fields)
+        swapped = any(known.get(role, at) != at for at, role in enumerate(self.columns.schema.ids))
+        if not self.columns.order and (swapped or not over_numbers):
+            raise InputError(self._header_question(row))
         return True
+
+    def _is_lone(self, row: Row, ids: Sequence[int]) -> bool:
+        """Whether a row's ids could be names of columns, and no other record in the head has either."""
+        names = [row.get(column) for column in ids]
+        if self.columns.order or len(set(names)) != len(row.fields) or not doubts.may_be_names(names):
+            return False
+        rows = rows_of(self.lines, self.delimiter, len(ids))
+        later = [other.fields for other in rows if other.line > row.line and other.fields != names]
+        return bool(later) and all(map(set(names).isdisjoint, later))
+
+    def _header_question(self, row: Row) -> str:
+        first, second = self.columns.schema.ids
+        return (
+            f"{self._place(row)}, may be a header or a record: pass --columns {first}=NAME,{second}=NAME "
+            f"with its names if it is a header, or else --columns {first},{second}"
+        )
 
     def _ask_for_columns(self, row: Row, problem: str) -> NoReturn:
         example = self.columns.schema.example
@@ -180,7 +215,3 @@ class _Head:
 
     def _place(self, row: Row) -> str:
         return f"{self.origin} line {row.line + 1}, {chr(self.delimiter).join(row.fields)[:80]!r}"
-
-
-def _values(rows: Sequence[Row], column: int) -> list[str]:
-    return [value for row in rows if (value := row.get(column))]

@@ -1,8 +1,10 @@
 """Edges from Python: rows, arrays, mappings, data frames and networkx graphs."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
 from functools import lru_cache
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -11,13 +13,13 @@ from streamw2v.batch import Batch, Spans
 from streamw2v.errors import InputError
 from streamw2v.formats.columns import EDGES, Columns
 from streamw2v.formats.edges import Edges, checked_edges
-from streamw2v.formats.fields import join
 from streamw2v.formats.table import Table
 from streamw2v.kernels.edge_ops import REMOVE_NODE
 
 _PIECE = 1 << 16
 _ROLES = ("src", "dst", "weight", "time")
 _NO_EDGE = (None,) * len(_ROLES)
+_UNREADABLE = "\udcff"  # stands for a value that is no text or number; it never passes for valid UTF-8
 
 _find = lru_cache(maxsize=256)(Columns(EDGES).find)
 
@@ -83,19 +85,46 @@ def _pieces(items: Iterable[Any]) -> Iterator[Any]:
 
 
 def _from_piece(piece: list[Any], op: int) -> Edges:
-    rows = [(item, None, None, None) for item in piece] if op == REMOVE_NODE else map(_row, piece)
+    values, width = (piece, 1) if op == REMOVE_NODE else _flattened(piece)
     records = np.arange(len(piece))
-    fields = {role: len(_ROLES) * records + at for at, role in enumerate(_ROLES)}
-    table = Table(join([value for row in rows for value in row]), fields, records)
+    fields = {role: np.where(at < width, width * records + at, -1) for at, role in enumerate(_ROLES)}
+    table = Table(_as_fields(values), fields, records)
     return checked_edges(Batch(Spans.of([]), str), table, np.full(len(piece), op, np.uint8))
+
+
+def _flattened(piece: list[Any]) -> tuple[list[Any], int]:
+    """The edges' values, and how many each has. Plain rows of one length need no look at each."""
+    if set(map(type, piece)) <= {tuple, list} and set(map(len, piece)) in ({2}, {3}, {4}):
+        values, width = list(chain.from_iterable(piece)), len(piece[0])
+        if not any(issubclass(kind, Mapping) for kind in set(map(type, values[width - 1 :: width]))):
+            return values, width
+    return list(chain.from_iterable(map(_row, piece))), len(_ROLES)
 
 
 def _row(item: Any) -> tuple[object, ...]:
     """A value or None for each of the roles."""
-    if type(item) in (tuple, list) and len(item) == 2:
-        return (*item, None, None)
     row = tuple(item) if isinstance(item, tuple | list | np.ndarray) else ()
     if len(row) in (3, 4) and isinstance(row[-1], Mapping):  # from networkx's edges(data=True)
         found, values = _find(tuple(map(str, row[-1]))), list(row[-1].values())
         return (*row[:2], *(values[found[role]] if role in found else None for role in _ROLES[2:]))
     return row + _NO_EDGE[len(row) :] if 2 <= len(row) <= len(_ROLES) else _NO_EDGE
+
+
+def _as_fields(values: list[Any]) -> bytes:
+    """So that they are checked and read as delimited ones are."""
+    texts = [str(value) if type(value) in (str, int) else _text(value) for value in values]
+    joined = "\0".join([*texts, ""])
+    if joined.count("\0") > len(texts):
+        joined = "".join(text.replace("\0", _UNREADABLE) + "\0" for text in texts)
+    return joined.encode(errors="surrogatepass")
+
+
+def _text(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, (float, np.floating)):
+        if value.is_integer() and abs(float(value)) <= 2**53:
+            return str(int(value))
+    elif isinstance(value, bool) or not isinstance(value, (str, Number, date, np.datetime64)):
+        return _UNREADABLE
+    return str(value) if value == value else _UNREADABLE  # NaN and NaT mark what is missing

@@ -24,16 +24,20 @@ class Row(NamedTuple):
         return self.fields[column] if column < len(self.fields) else ""
 
 
-def rows_of(lines: Lines, delimiter: int) -> list[Row]:
-    """The lines that have fields."""
+def rows_of(lines: Lines, delimiter: int, columns: int = _MAX_COLUMNS) -> list[Row]:
+    """The lines that have fields, each with its first `columns`."""
     texts = [text for _, text in lines]
-    room = min(max(map(len, texts), default=0), _MAX_COLUMNS)
+    room = min(max(map(len, texts), default=0), columns)
     buffer, widths = split(Spans.of(texts), delimiter, [True] * room)
     fields = buffer.decode(errors="replace").split("\0")
     filled = [(line, width) for (line, _), width in zip(lines, widths.tolist(), strict=True) if width > 0]
     return [
         Row(line, fields[n * room : n * room + min(width, room)]) for n, (line, width) in enumerate(filled)
     ]
+
+
+def values_in(rows: Sequence[Row], column: int) -> list[str]:
+    return [value for row in rows if (value := row.get(column))]
 
 
 def width_of(rows: Sequence[Row]) -> int:

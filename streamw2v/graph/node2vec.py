@@ -43,7 +43,7 @@ class StreamingNode2Vec(StreamingModel):
         self.weights.maturity = 1e30  # unlike words, nodes gain from their output rows at any age
         self.graph = DynamicGraph(self.settings.graph, self.settings.model.max_vocab_size)
         self._policy = UpdatePolicy(self, self.graph)
-        self._decoder = EdgeDecoder(self.settings.input)
+        self._decoder = EdgeDecoder(self.settings.input, timed=bool(self.settings.graph.expire_after))
         self.parts |= {"graph": self.graph, "policy": self._policy}
 
     def add_edges(self, edges: Iterable[Any]) -> None:

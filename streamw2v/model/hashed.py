@@ -7,11 +7,10 @@ from streamw2v.batch import Floats, Ids, Spans
 from streamw2v.config import ModelConfig
 from streamw2v.kernels.pieces import Side
 from streamw2v.kernels.rows import ENERGY, STATISTICS
-from streamw2v.kernels.vocabulary import digests
 from streamw2v.model.composed import ComposedWeights
 from streamw2v.model.parts import State, copy_into, reserve
 from streamw2v.model.seats import Seats
-from streamw2v.model.vocabulary import Vocabulary
+from streamw2v.model.vocabulary import Vocabulary, digests_of
 from streamw2v.model.weights import FIRST_ENERGY
 
 
@@ -43,9 +42,7 @@ class HashedWeights(ComposedWeights):
         self.pieces[gained, 0], self.pieces[gained, 1] = rows, -1
 
     def erase(self, tokens: Spans) -> None:
-        hashes = np.empty(tokens.size, np.uint64)
-        digests(tokens, hashes)
-        self._renew(self._shared_rows(hashes).ravel())
+        self._renew(self._shared_rows(digests_of(tokens)).ravel())
 
     def wipe(self, slots: Ids) -> None:
         super().wipe(slots)

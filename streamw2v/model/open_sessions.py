@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from streamw2v.batch import Ids, Offsets, Spans, offsets_of
 from streamw2v.config import SessionsConfig
 from streamw2v.kernels.vocabulary import pack
-from streamw2v.model.parts import State
+from streamw2v.model.parts import State, copy_into
 
 Mask = NDArray[np.bool_]
 Times = NDArray[np.float64]
@@ -76,19 +76,16 @@ class OpenSessions:
         times = times[np.maximum.accumulate(np.where(np.isnan(times), 0, np.arange(len(times))))]
         believed = np.where(times[1:] < time.time() + _FUTURE, times[1:], 0)
         agreed = sliding_window_view(believed, items.size).min(axis=0)
-        events = np.empty(items.size, _EVENT)
+        events = self._append(items)
         events["key"], events["time"], events["uptime"] = keys, times[_AGREEING:], self._uptime()
         events["clock"] = np.maximum.accumulate(np.maximum(agreed, self._clock))
-        events["length"] = items.ends - items.starts
         self._recent, self._clock = times[-_AGREEING:].copy(), float(events["clock"][-1])
-        self._append(events, items)
 
     def keep(self, which: Mask) -> None:
-        """Drop all other events."""
+        """Drop all other events. Earlier `items` stay as they are."""
         events, items = self._events[: self._size].compress(which), self.items().take(which)
-        self._events, self._text = np.empty(0, _EVENT), np.empty(0, np.uint8)
-        self._size = self._text_size = 0
-        self._append(events, items)
+        self._text, self._size, self._text_size = np.empty(0, np.uint8), 0, 0
+        copy_into(self._append(items), events)
 
     def close_all(self) -> Closed:
         sessions = self._group()
@@ -147,12 +144,16 @@ class OpenSessions:
     def _uptime(self) -> float:
         return time.monotonic() - self._started
 
-    def _append(self, events: NDArray[Any], items: Spans) -> None:
-        size, text_size = self._size + len(events), self._text_size + int(events["length"].sum())
+    def _append(self, items: Spans) -> NDArray[Any]:
+        """Returns the new events, of which only the lengths are filled in."""
+        lengths = items.ends - items.starts
+        size, text_size = self._size + items.size, self._text_size + int(lengths.sum())
         self._events, self._text = _with_room(self._events, size), _with_room(self._text, text_size)
-        self._events[self._size : size] = events
+        events = self._events[self._size : size]
+        events["length"] = lengths
         pack(items, self._text[self._text_size : text_size])
         self._size, self._text_size = size, text_size
+        return events
 
     def _group(self) -> _Grouped:
         events = self._events[: self._size]
@@ -184,5 +185,5 @@ def _with_room(array: NDArray[Any], size: int) -> NDArray[Any]:
     if size <= len(array):
         return array
     grown = np.empty(2 * size, array.dtype)
-    grown[: len(array)] = array
+    copy_into(grown[: len(array)], array)  # assigning records is over ten times as slow
     return grown

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from streamw2v.batch import Batch, Offsets, Reject, Spans, offsets_of
 from streamw2v.config import Settings
 from streamw2v.formats.events import EventDecoder, Events
-from streamw2v.kernels.vocabulary import digests
 from streamw2v.model.open_sessions import Closed, OpenSessions
 from streamw2v.model.sequences import SequenceModel
+from streamw2v.model.vocabulary import digests_of
 from streamw2v.snapshots import Snapshot
 
 log = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ class SessionModel(SequenceModel):
 
     def _allowed(self, items: Spans) -> NDArray[np.bool_]:
         """Which items are not forgotten. The others must not reach a snapshot even in an open session."""
-        return np.isin(_digests(items), self.vocabulary.state()["banned"], invert=True)
+        return np.isin(digests_of(items), self.vocabulary.state()["banned"], invert=True)
 
     def _learn_closed(self, closed: Closed | None) -> bool:
         if closed is None:
@@ -103,15 +103,9 @@ class SessionModel(SequenceModel):
 def _tidy(items: Spans, sizes: Offsets) -> Closed:
     """Drop reloads and returns to a recent item, and then the sessions that are left with one item."""
     session = np.repeat(np.arange(len(sizes)), sizes)
-    marks = _digests(items) + session.astype(np.uint64)
+    marks = digests_of(items) + session.astype(np.uint64)
     fresh = np.ones(items.size, bool)
     for back in range(1, _RECENT + 1):
         fresh[back:] &= marks[back:] != marks[:-back]
     sizes = np.bincount(session[fresh])
     return Closed(items.take(fresh & (sizes > 1)[session]), offsets_of(sizes[sizes > 1]))
-
-
-def _digests(items: Spans) -> NDArray[np.uint64]:
-    out = np.empty(items.size, np.uint64)
-    digests(items, out)
-    return out

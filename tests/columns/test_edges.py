@@ -1,8 +1,10 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from streamw2v import StreamingNode2Vec
 from streamw2v.batch import MAX_TOKEN_BYTES
 from streamw2v.config import InputConfig
 from streamw2v.errors import ConfigError, InputError
@@ -49,7 +51,10 @@ def test_one_graph_however_it_is_written(graph, mark, top):
     [
         ("Target,label,Source\nb,x,a\n", None, [("a", "b")]),
         (",source,target\n0,a,b\n", None, [("a", "b")]),
-        ("New York,Los Angeles\nSan José,Rome\n", None, [("New York", "Los Angeles"), ("San José", "Rome")]),
+        ("New York,Rome\nSan José,Rome\n", None, [("New York", "Rome"), ("San José", "Rome")]),
+        ("actor,film\ncher,mask\n", "src,dst", [("actor", "film"), ("cher", "mask")]),
+        ("actor,film\ncher,mask\n", "src=actor,dst=film", [("cher", "mask")]),
+        ("a,b\n" + "cy,di\n" * 300 + "b,cy\n", None, [("a", "b"), *[("cy", "di")] * 300, ("b", "cy")]),
         ('"Doe, J","say ""hi"""\n"#ai",b\n', None, [("Doe, J", 'say "hi"'), ("#ai", "b")]),
         ("Doe, J\tRoe, K\n", None, [("Doe, J", "Roe, K")]),
         ("Jose\u0301 007\n", None, [("José", "007")]),
@@ -101,6 +106,10 @@ def test_awkward_files(content, columns, expected):
         ('{"src": 1, "dst": 2, "seen": 1706702400}\n', "time=sene", "'time=seen'"),
         ("0,1\nann,bob\n", None, "header that pandas writes"),
         ("1 2 20240131\n", "src,dst,time", "date or seconds"),
+        ("src;dst;date\n1;2;45322\n2;3;45323,5\n", None, "line 2.*date or seconds: write dates like"),
+        ("actor,film\ncher,mask\n", None, "line 1, 'actor,film', may be a header.*--columns src,dst"),
+        ("actor,film\ncher,mask\nactor,film\nsting,dune\n", None, "may be a header"),
+        ("user1,user2\nuser17,user52\n", None, "may be a header"),
     ],
 )
 def test_an_ambiguous_file_is_refused_with_the_fix(content, columns, message):
@@ -124,12 +133,17 @@ def test_lines_that_might_be_edges_are_never_dropped_in_silence(header):
     assert (edges.records.tolist(), causes(edges)) == ([1, 3], [(2, "header")])
 
 
-def test_a_first_line_that_nothing_tells_from_a_header_is_reported(caplog):
-    caplog.set_level("INFO")
-    assert decode("ann,bob\nbob,cy\n").accepted == 2
-    assert not caplog.text
-    assert decode("actor,film\ncher,mask\n").accepted == 2
-    assert "line 1, 'actor,film' as a record" in caplog.text
+def test_a_first_line_that_has_been_learned_is_not_doubted_when_the_file_grows():
+    [grown] = file_batches("ann,bob\ncy,di\n")
+    rest = replace(grown, records=grown.records.take(slice(1, None)), first_line=1)
+    assert pairs(EdgeDecoder(InputConfig()).decode(rest)) == [("cy", "di")]
+
+
+def test_serial_dates_stop_only_a_graph_whose_edges_expire():
+    [batch] = file_batches("src,dst,date\n1,2,45322\n")
+    assert StreamingNode2Vec().decode(batch).accepted == 1
+    with pytest.raises(InputError, match="date or seconds"):
+        StreamingNode2Vec(expire_after="30d").decode(batch)
 
 
 def test_messages_with_a_time_under_an_unknown_name_warn_once(caplog):

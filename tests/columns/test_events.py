@@ -34,6 +34,39 @@ def test_columns_in_another_order_are_not_guessed(content):
         decode(*file_batches(content))
 
 
+@pytest.mark.parametrize(
+    ("content", "message", "columns"),
+    [
+        ("u1,a,4\nu2,b,5\nu1,c,2.5\n", "line 1.*may be ratings", "key,item,_"),
+        ("u1,a,4\nu1,b,3\nu1,c,5\n", "may be ratings", "key,item,_"),
+        ("user,item,day\nu1,a,45322\nu2,b,45323\nu1,c,45330\n", "'day' that may be the time", "time=_"),
+        ("user,item,date\nu1,a,45322\nu2,b,45323\nu1,c,45330\n", "date or seconds", "time=_"),
+    ],
+)
+def test_numbers_that_may_not_be_seconds_are_not_read_as_such(content, message, columns):
+    with pytest.raises(InputError, match=message):
+        decode(*file_batches(content))
+    events = decode(*file_batches(content), columns)
+    assert (events.items.strings(), np.isnan(events.times).all()) == (list("abc"), True)
+
+
+def test_seconds_from_the_start_of_each_visit_are_times():
+    assert decode(*file_batches("u,a,0\nu,b,9\nv,a,0\nv,c,4\n")).times.tolist() == [0, 9, 0, 4]
+
+
+def test_one_wild_time_in_an_unnamed_column_stops_nothing():
+    events = decode(*file_batches("u,a,1700000009\nu,b,soon\nu,c,1700000000\nu,d,0\n"))
+    assert (events.accepted, causes(events)) == (3, [(1, "bad_time")])
+
+
+def test_messages_with_ratings_in_place_of_times_warn(caplog):
+    decode(messages(["u,a,1700000000"]))
+    decode(messages(["u,a,4"]), "key,item,time")
+    assert not caplog.text
+    decode(messages(["u,a,4"]))
+    assert "has 4 where its time should be" in caplog.text
+
+
 def test_a_message_lends_its_key_and_time():
     values = ["a", '{"item": "b"}', "u,c,5", '{"key": "u", "item": "d"}', "u,e", "f", "g,5", "h"]
     keys = ["u", "u", "u", "other", "", "", "u", b"\0\xff"]

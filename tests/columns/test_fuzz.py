@@ -7,6 +7,7 @@ import random
 import unicodedata
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -112,3 +113,31 @@ def test_noise_is_accepted_or_rejected_once_and_never_crashes(decoder, columns):
             assert len(refused) == len(decoded.rejects) <= batch.records.size - decoded.accepted
             ids = decoded.nodes if hasattr(decoded, "nodes") else decoded.items
             assert all(text and unicodedata.is_normalized("NFC", text) for text in ids.strings())
+
+
+@pytest.mark.parametrize(
+    "sound",
+    [
+        b'{"src": "a\\u00e9\\n", "dst": -1.5e3, "x": [{"y": null}, true], "time": "2024-01-31T12:00Z"}',
+        b'["+", 1, "b", 0.5, 1706702400]',
+        b'delete,"a ""b""",c,"1,5",2024/01/31 12:00:00.5 +01:30',
+        b"set a b 1e-3 2024-01-31 12:00:00",
+    ],
+)
+def test_damaged_records_are_read_within_their_own_bytes(sound):
+    """Alone, a step past the end fails the bounds check. Among others, it would change what is read."""
+    rng, decoder = random.Random(0), EdgeDecoder(InputConfig(columns="op,src,dst,weight,time"))
+    records = [sound[:end] for end in range(len(sound) + 1)]
+    for _ in range(300):
+        at = rng.randrange(len(sound))
+        records.append(
+            sound[:at] + rng.choice([b"", rng.randbytes(1), noise(rng, 3).encode()]) + sound[at + 1 :]
+        )
+
+    def read(some):
+        edges = decoder.decode(messages(some))
+        return edges.nodes.strings(), edges.weights.tobytes(), edges.times.tobytes()
+
+    nodes, weights, times = zip(*(read([record]) for record in records), strict=True)
+    assert len(nodes[len(sound)]) == 2
+    assert read(records) == (list(chain(*nodes)), b"".join(weights), b"".join(times))

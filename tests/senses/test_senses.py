@@ -1,11 +1,12 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from streamw2v import StreamingWord2Vec
+from streamw2v import StreamingWord2Vec, load_vectors
 from streamw2v.errors import ConfigError, InputError, UnknownTokenError
 from tests.server.support import live
 from tests.support import cli, topical, write_lines
@@ -102,6 +103,24 @@ def test_they_can_be_added_to_a_model_but_not_reshaped(tmp_path):
     model.save(tmp_path)
     with pytest.raises(ConfigError, match=r"model\.senses 2 and cannot go on with 3"):
         StreamingWord2Vec.load(tmp_path, senses=3)
+
+
+def test_imported_vectors_get_the_same_senses_whatever_their_scale(tmp_path):
+    plain, found = learn(new(None), {"t1", "t2"}).wv, []
+    for scale in (1, 64):
+        given = SimpleNamespace(index_to_key=plain.index_to_key, vectors=plain.vectors * scale, expandos={})
+        learn(StreamingWord2Vec.from_gensim(given, senses=2, workers=1), {"t1", "t2"}).save(
+            tmp_path / str(scale)
+        )
+        for vectors in (
+            load_vectors(tmp_path / str(scale)),
+            StreamingWord2Vec.load(tmp_path / str(scale)).wv,
+        ):
+            picked = [vectors.senses.pick("bank", WORDS[topic], topn=5) for topic in ("t1", "t2")]
+            assert list(map(topics, picked)) == ["t1", "t2"]
+            fit = vectors.senses.similarities("bank", "t1w9", WORDS["t3"]).avg_sim_c
+            found.append([fit, *picked[0].vector / scale])
+    np.testing.assert_allclose(found, [found[0]] * 4, atol=1e-5)
 
 
 def test_mistakes_are_named(model):
