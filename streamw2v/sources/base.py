@@ -22,7 +22,7 @@ class Source(ABC):
 
     @abstractmethod
     def read(self, timeout: float) -> Batch | None:
-        """About `BATCH_BYTES` of records, fewer if no more are ready, or None after `timeout` seconds.
+        """Up to a few `BATCH_BYTES` of the records that are ready, or None after `timeout` seconds.
 
         From files that do not change, the batches depend on the position alone, so a resumed run repeats them.
         """

@@ -46,19 +46,26 @@ def whole_records(data: bytes, quoted: bool, final: bool) -> tuple[Spans, int]:
     return Spans.over(data, starts[:count], ends[:count]), size
 
 
+def _batch_bytes(head: bytes) -> int:
+    """Wide and escaped letters get larger batches, so that a batch's fixed costs fall on as many tokens."""
+    characters = len(head.decode(errors="replace")) - 5 * head.count(b"\\u")
+    return BATCH_BYTES * min(round(max(len(head), 1) / max(characters, 1)), 4)
+
+
 def _line_size(data: bytes) -> int:
     end = re.search(b"\r?\n|\r(?=.)", data)
     return end.end() if end else 0
 
 
 class RecordReader:
-    """Each batch depends only on the mark and the bytes after it, so a resumed run gets the same ones."""
+    """Each batch depends only on the mark and the stream's bytes, so a resumed run gets the same ones."""
 
     def __init__(
         self, stream: Stream, format: Format, mark: Mark, head: bytes = b"", loose: bytes = b""
     ) -> None:
         """`stream` stands at `mark`. `head` is how it begins; `loose` is the `mark.loose` bytes just read."""
         self.mark, self.head = mark, head
+        self._batch_bytes = _batch_bytes(head)
         self.drained = False  # no further batch can be made until the stream has more
         self._stream, self._loose, self._buffer = stream, loose, b""
         self._quoted, self._gaps = format == "csv", _GAPS.get(format, [])
@@ -71,7 +78,7 @@ class RecordReader:
 
     def read(self) -> Batch | None:
         """The next batch, or None if there is none yet."""
-        window = BATCH_BYTES
+        window = self._batch_bytes
         while True:
             wanted = window - len(self._buffer)
             if wanted > 0:
@@ -125,6 +132,7 @@ class RecordReader:
         self._buffer, self._loose = self._buffer[size:], loose
         if len(self.head) < HEAD_BYTES:
             self.head += taken[: HEAD_BYTES - len(self.head)]
+            self._batch_bytes = _batch_bytes(self.head)
         mid_line = records.size > lines and bool(records.at(-1).strip() or (before.mid_line and not lines))
         checksum = crc32c(taken, before.checksum)
         self.mark = Mark(before.offset + size, checksum, before.lines + lines, mid_line, len(loose), skipping)

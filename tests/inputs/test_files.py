@@ -205,6 +205,14 @@ def test_batches_depend_on_the_position_alone(tmp_path, monkeypatch, name):
     assert resumed.records == sum(1 for line in re.split("\r\n?|\n", text) if line.strip())
 
 
+@pytest.mark.parametrize(("word", "lines"), [("abcdefghi", 10), ("жжжжжжжжж", 10), ("\\u0436" * 9, 7)])
+def test_batches_of_wide_letters_hold_about_as_many_tokens(path, monkeypatch, word, lines):
+    monkeypatch.setattr(records, "BATCH_BYTES", 100)
+    path.write_text(f"{word}\n" * 100, "utf-8")
+    with Reading().open(path) as source:
+        assert [source.read(10).records.size for _ in range(3)][1:] == [lines, lines]
+
+
 def traced(action):
     tracemalloc.start()
     try:
