@@ -4,7 +4,6 @@ python -m benchmarks.clicks [CollegeMsg.txt.gz sx-mathoverflow.txt.gz ...]
 """
 
 import csv
-import sys
 import tempfile
 from collections import Counter
 from functools import partial
@@ -15,7 +14,7 @@ import numpy as np
 import orjson
 
 from benchmarks.click_data import contacts, shop
-from benchmarks.common import report, seconds, streamw2v
+from benchmarks.common import parser, report, seconds, streamw2v
 from streamw2v import load_vectors
 from streamw2v.batch import Batch, Spans
 from streamw2v.config import InputConfig
@@ -104,4 +103,6 @@ def main(paths):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    command = parser(__doc__)
+    command.add_argument("histories", nargs="*")
+    main(command.parse_args().histories)

@@ -6,7 +6,6 @@ DATA holds facebook_pages and blogcatalog (.edges.gz and .labels), as733.changes
 sx-mathoverflow.txt.gz. PecanPy needs numpy<2, so PYTHON is the interpreter of an environment of its own.
 """
 
-import argparse
 import tempfile
 from functools import cache
 from itertools import groupby, pairwise
@@ -16,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import process, report, seconds, streamw2v
+from benchmarks.common import parser, process, report, seconds, streamw2v
 from benchmarks.graph_data import citations, communities, read_history, write_events
 from benchmarks.graph_deletions import deletions
 from streamw2v import StreamingNode2Vec, load_vectors
@@ -178,12 +177,11 @@ class Rows:
 ROWS = ("streamed", "refined", "changed", "links", "movers", "shapes", "events", "scale")
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("rows", nargs="*", default=ROWS, help=f"any of {', '.join(ROWS)}; by default all")
-    parser.add_argument("--pecanpy", metavar="PYTHON")
-    parser.add_argument("--nodes", type=int, default=1_000_000, help="for scale, with 10 events a node")
-    options = parser.parse_args()
+    command = parser(__doc__, "data")
+    command.add_argument("rows", nargs="*", default=ROWS, help=f"any of {', '.join(ROWS)}; by default all")
+    command.add_argument("--pecanpy", metavar="PYTHON")
+    command.add_argument("--nodes", type=int, default=1_000_000, help="for scale, with 10 events a node")
+    options = command.parse_args()
     fit(citations()[0])  # so that no row pays for compiling
     with tempfile.TemporaryDirectory() as scratch:
         rows = Rows(options, Path(scratch))

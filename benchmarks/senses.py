@@ -7,14 +7,13 @@ pseudo-word, and every tenth line is held out. A sense stands for the word that 
 of the held-out contexts; it is tested on the other half, with both words weighted equally, and vice versa.
 """
 
-import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.common import report, score_words, streamw2v
+from benchmarks.common import parser, report, score_vectors, train, warm_up
 from streamw2v import load_vectors
 
 NOUNS = """
@@ -76,9 +75,10 @@ def accuracy(senses, word, contexts):
     return np.mean([picks[half, picks[1 - half].argmax(axis=0), np.arange(32)].sum() / 2 for half in (0, 1)])
 
 
-def train(corpus, folder, senses="null"):
+def trained(corpus, folder, senses):
     options = "--format", "tokens", "--set", "model.workers=2", "--set", f"model.senses={senses}"
-    return streamw2v("train", corpus, "--model", folder, *options), load_vectors(folder)
+    warm_up(corpus, *options)
+    return train(corpus, folder, *options), load_vectors(folder)
 
 
 def pseudo_words(lines, scratch):
@@ -89,7 +89,7 @@ def pseudo_words(lines, scratch):
             lines, [pair for pairs in groups.values() for pair in pairs], scratch / "merged.txt", late
         )
         for name, setting in KINDS.items():
-            senses = train(scratch / "merged.txt", scratch / f"{name} {late}", setting)[1].senses
+            senses = trained(scratch / "merged.txt", scratch / f"{name} {late}", setting)[1].senses
             scores = {
                 group: [accuracy(senses, word, held[word]) for word in map("_".join, pairs)]
                 for group, pairs in groups.items()
@@ -105,10 +105,9 @@ def pseudo_words(lines, scratch):
 def cost(corpus, scorer, scratch):
     seconds = {}
     for name, setting in ({"plain": "null"} | KINDS).items():
-        run, vectors = train(corpus, scratch / name, setting)
-        vectors.export(scratch / "vectors.bin")
+        run, vectors = trained(corpus, scratch / name, setting)
         seconds[name] = run.seconds
-        score = score_words(scorer, scratch / "vectors.bin")
+        score = score_vectors(scorer, vectors)
         report(
             name,
             seconds=run.seconds,
@@ -118,13 +117,8 @@ def cost(corpus, scorer, scratch):
         )
 
 
-def main(corpus, scorer):
-    with TemporaryDirectory() as scratch:
-        pseudo_words(
-            Path(corpus).read_text().splitlines(), Path(scratch)
-        )  # which also warms the kernels' cache
-        cost(corpus, scorer, Path(scratch))
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    arguments = parser(__doc__, "corpus", "scorer").parse_args()
+    with TemporaryDirectory() as scratch:
+        pseudo_words(arguments.corpus.read_text().splitlines(), Path(scratch))
+        cost(arguments.corpus, arguments.scorer, Path(scratch))

@@ -5,15 +5,13 @@ python -m benchmarks.subwords CORPUS RARE_WORDS.tsv SCORER [--fasttext]
 fastText (`pip install fasttext-wheel`) takes minutes, so it runs only when asked for.
 """
 
-import argparse
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy.stats import spearmanr
 
-from benchmarks.common import report, score_words, streamw2v
+from benchmarks.common import parser, python, report, score_vectors, train, warm_up
 from streamw2v import load_vectors
 from streamw2v.vectors import unit
 
@@ -37,20 +35,15 @@ def misspelt_found(vectors):
 
 
 def ours(name, arguments, pairs, *settings):
+    options = ["--format=tokens", *(f"--set=model.{setting}" for setting in ("workers=2", *settings))]
+    warm_up(arguments.corpus, *options)
     with TemporaryDirectory() as scratch:
-        folder, export = Path(scratch, "model"), Path(scratch, "vectors.bin")
-        options = [part for setting in ("workers=2", *settings) for part in ("--set", f"model.{setting}")]
-        head = Path(scratch, "head.txt")
-        with arguments.corpus.open() as lines:
-            head.write_text("".join(lines.readlines(1 << 20)))
-        streamw2v("train", head, "--model", Path(scratch, "warm"), "--format", "tokens", *options)
-        run = streamw2v("train", arguments.corpus, "--model", folder, "--format", "tokens", *options)
+        run = train(arguments.corpus, folder := Path(scratch, "model"), *options)
         vectors = load_vectors(folder)
-        vectors.export(export)
         report(
             name,
             **run._asdict(),
-            score=score_words(arguments.scorer, export),
+            score=score_vectors(arguments.scorer, vectors),
             rare_words=correlation(pairs, lambda word: vectors.get_mean_vector([word])),
             misspelt_found=misspelt_found(vectors),
         )
@@ -60,24 +53,22 @@ def ours(name, arguments, pairs, *settings):
 def peer(corpus, pairs):
     import fasttext
 
-    started, cpu_started = time.perf_counter(), time.process_time()
-    model = fasttext.train_unsupervised(str(corpus), "skipgram", epoch=1, t=1e-3, thread=2, verbose=0)
-    seconds, cpu_seconds = time.perf_counter() - started, time.process_time() - cpu_started
-    report(
-        "fastText",
-        seconds=seconds,
-        cpu_seconds=cpu_seconds,
-        rare_words=correlation(pairs, model.get_word_vector),
-    )
-    return seconds
+    fit = f"fasttext.train_unsupervised({str(corpus)!r}, 'skipgram', epoch=1, t=1e-3, thread=2, verbose=0)"
+    with TemporaryDirectory() as scratch:
+        path = f"{scratch}/model.bin"
+        run = python(f"import fasttext; {fit}.save_model({path!r})")
+        report(
+            "fastText",
+            **run._asdict(),
+            rare_words=correlation(pairs, fasttext.load_model(path).get_word_vector),
+        )
+    return run.seconds
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("corpus", "rare_words", "scorer"):
-        parser.add_argument(name, type=Path)
-    parser.add_argument("--fasttext", action="store_true")
-    arguments = parser.parse_args()
+    command = parser(__doc__, "corpus", "rare_words", "scorer")
+    command.add_argument("--fasttext", action="store_true")
+    arguments = command.parse_args()
     pairs = [line.split("\t") for line in arguments.rare_words.read_text().splitlines()]
     ours("plain", arguments, pairs)
     ours("hashed, 30,000 own and 30,000 shared rows", arguments, pairs, "own_rows=30000", "shared_rows=30000")

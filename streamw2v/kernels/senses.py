@@ -12,12 +12,16 @@ from numpy import uint64 as u
 from streamw2v.batch import Floats, Ids, Offsets
 from streamw2v.kernels.arithmetic import add_to, clear, dot
 from streamw2v.kernels.jit import helper, kernel
-from streamw2v.kernels.random import below, draw, uniform
+from streamw2v.kernels.random import draw, uniform
 from streamw2v.kernels.rows import ENERGY, Layout, prefetch_row, row_stride
 from streamw2v.kernels.sgns import Rule, step_size
 
 _LENGTH = -1  # among its statistics, a centroid keeps its length, which is its contexts' mean cosine with it
 _NO_FIT = -2.0
+_FURTHEST = (
+    0.2  # that one step moves a sense: noise from its own topic, times all the pairs, would throw it off
+)
+_SPACING = 3  # about as many tokens as lie from one visit to the next
 _MEMORY = 500  # contexts of a word after which an earlier one counts 1/e
 _NEW_SENSE_ENERGY = 100.0  # a new sense starts from the global vector, which is no random one
 
@@ -50,43 +54,60 @@ class Text(NamedTuple):
     noise: Ids
 
 
+class _Scratch(NamedTuple):
+    salience: Floats  # of each token in the text
+    row: Floats
+    targets: Ids  # the output rows that a sense meets
+    scores: Floats
+
+
 @kernel
 def learn(layout: Layout, table: Table, policy: Policy, text: Text, rule: Rule, seed: int) -> None:
-    size = text.slots.size
+    size, targets = text.slots.size, 2 * rule.window + 1 + rule.negative
     chosen, salience, count = np.empty(size + 1, np.int64), np.empty(size, np.float32), 0
     for at in range(size):
         seat = table.numbers[text.slots[at]] - 1
         chosen[count], salience[at] = at, table.salience[max(seat, 0)] if seat >= 0 else 1
         count += (seat >= 0) & (uniform(draw(seed, ~at)) < table.chances[max(seat, 0)])
-    scratch = np.empty(row_stride(layout), np.float32)
-    _visit(layout, table, policy, text, rule, seed, chosen[:count], salience, scratch)
+    row = np.empty(row_stride(layout), np.float32)
+    scratch = _Scratch(salience, row, np.empty(targets, np.int32), np.empty(targets, np.float32))
+    _visit(layout, table, policy, text, rule, chosen[:count], scratch)
 
 
 @helper
 def _visit(
-    layout: Layout, table: Table, policy: Policy, text: Text, rule: Rule, seed: int,
-    chosen: Offsets, salience: Floats, scratch: Floats,
-) -> None:  # fmt: skip
-    sequence, senses = 0, table.weights.shape[1]
+    layout: Layout, table: Table, policy: Policy, text: Text, rule: Rule, chosen: Offsets, scratch: _Scratch
+) -> None:
+    sequence = 0
     for i, at in enumerate(chosen):
+        _prefetch(layout, table, policy, text, rule, chosen[min(i + 1, chosen.size - 1)], i + 1)
         while text.offsets[sequence + 1] <= at:
             sequence += 1
         first, end = text.offsets[sequence], text.offsets[sequence + 1]
-        word, seat = text.ids[at], table.numbers[text.slots[at]] - 1
-        reach = 1 + below(draw(seed, ~at), rule.window)
-        window = text.ids[max(first, at - reach) : min(end, at + reach + 1)]
-        for other in window:
-            prefetch_row(layout, text.outputs, other)
-        prefetch_row(layout, text.outputs, text.noise[i + rule.negative])
-        for sense in range(senses):
-            if table.weights[seat, sense]:
-                prefetch_row(layout, table.centroids, np.int32(seat * senses + sense))
-
-        if _find_context(layout, table, policy, text, salience, first, at, end, scratch):
-            vector = table.vectors[seat, _assign(layout, table, policy, seat, scratch, text.inputs[word])]
+        if _find_context(layout, table, policy, text, scratch.salience, first, at, end, scratch.row):
+            word, seat = text.ids[at], table.numbers[text.slots[at]] - 1
+            vector = table.vectors[seat, _assign(layout, table, policy, seat, scratch.row, text.inputs[word])]
+            reach = 1 + i % rule.window  # in turns, since loops of random length stall
+            window = text.ids[max(first, at - reach) : min(end, at + reach + 1)]
             _train(
                 layout, vector, text.outputs, window, word, text.noise[i : i + rule.negative], rule, scratch
             )
+
+
+@helper
+def _prefetch(
+    layout: Layout, table: Table, policy: Policy, text: Text, rule: Rule, at: int, visit: int
+) -> None:
+    """Start loading the rows that the visit to position `at` needs and those before it did not."""
+    seat, senses, last = table.numbers[text.slots[at]] - 1, table.weights.shape[1], text.ids.size - 1
+    for sense in range(senses):
+        if table.weights[seat, sense]:
+            prefetch_row(layout, table.centroids, np.int32(seat * senses + sense))
+            prefetch_row(layout, table.vectors, np.int32(seat * senses + sense))
+    prefetch_row(layout, text.outputs, text.noise[visit + rule.negative])
+    for step in range(_SPACING):
+        prefetch_row(layout, text.outputs, text.ids[min(at + rule.window + step, last)])
+        prefetch_row(layout, text.inputs, text.ids[min(at + policy.nearness.size + step, last)])
 
 
 @helper
@@ -160,31 +181,25 @@ def _absorb(
 
 @helper
 def _train(
-    layout: Layout,
-    vector: Floats,
-    outputs: Floats,
-    window: Ids,
-    word: int,
-    noise: Ids,
-    rule: Rule,
-    change: Floats,
-) -> None:
+    layout: Layout, vector: Floats, outputs: Floats, window: Ids, word: int,
+    noise: Ids, rule: Rule, scratch: _Scratch,
+) -> None:  # fmt: skip
     """One step of SGNS on a sense's vector alone. The noise serves all the pairs."""
-    clear(layout, change)
-    pairs, energy = 0, 0.0
+    change, targets, scores, pairs = scratch.row, scratch.targets, scratch.scores, 0
     for other in window:
-        if other != word:
-            error = 1 - _probability(layout, vector, outputs[np.uint32(other)], rule)
-            add_to(layout, change, error, outputs[np.uint32(other)])
-            pairs, energy = pairs + 1, energy + error * error
-    for other in noise:
-        error = _probability(layout, vector, outputs[np.uint32(other)], rule)
-        add_to(layout, change, -pairs * error, outputs[np.uint32(other)])
-        energy += pairs * error * error
+        targets[u(pairs)] = other
+        pairs += other != word
+    for k, other in enumerate(noise):
+        targets[u(pairs + k)] = other
+    for k in range(pairs + noise.size):
+        scores[k] = dot(layout, vector, outputs[u(targets[k])])
+    clear(layout, change)
+    energy = 0.0
+    for k in range(pairs + noise.size):
+        error = (k < pairs) - 1 / (1 + math.exp(np.float32(rule.bias) - scores[k]))
+        times = 1 if k < pairs else pairs
+        add_to(layout, change, times * error, outputs[u(targets[k])])
+        energy += times * error * error
     vector[ENERGY] += energy
-    add_to(layout, vector, step_size(vector[ENERGY], rule), change)
-
-
-@helper
-def _probability(layout: Layout, vector: Floats, output: Floats, rule: Rule) -> float:
-    return 1 / (1 + math.exp(np.float32(rule.bias) - dot(layout, vector, output)))
+    step = min(step_size(vector[ENERGY], rule), _FURTHEST / math.sqrt(dot(layout, change, change)))
+    add_to(layout, vector, step, change)

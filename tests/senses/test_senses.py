@@ -46,6 +46,12 @@ def test_a_word_of_two_meanings_gets_a_sense_for_each(model):
         assert topics(model.wv.senses.pick("bank", WORDS[topic], topn=5)) == topic
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_sense_stays_near_its_topic_whatever_noise_came_last(seed):
+    vectors = learn(new(2, seed=seed), {"t1", "t2"}).wv
+    assert min(sense.neighbours[0][1] for sense in vectors.senses.of("bank", topn=1)) > 0.65
+
+
 def test_the_nearest_tokens_decide(model):
     context = [*WORDS["t1"] * 9, *WORDS["t2"], "bank", *WORDS["t2"]]
     assert topics(model.wv.senses.pick("bank", context, topn=5)) == "t2"
