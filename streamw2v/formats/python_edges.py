@@ -78,8 +78,11 @@ def _frame_rows(frame: Any) -> Iterator[tuple[Any, ...]]:
 
 
 def _pieces(items: Iterable[Any]) -> Iterator[Any]:
-    if isinstance(items, np.ndarray):
-        return (items[at : at + _PIECE].tolist() for at in range(0, len(items), _PIECE))
+    if isinstance(items, np.ndarray):  # a list for each row would keep the garbage collector busy
+        pieces = (items[at : at + _PIECE] for at in range(0, len(items), _PIECE))
+        return (
+            list(zip(*rows.T.tolist(), strict=True)) if rows.ndim == 2 else rows.tolist() for rows in pieces
+        )
     rest = iter(items)
     return iter(lambda: list(islice(rest, _PIECE)), [])
 

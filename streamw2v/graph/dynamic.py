@@ -15,7 +15,7 @@ from streamw2v.kernels.edge_events import NEEDS_CELLS, NEEDS_QUEUE, NEEDS_SLOT, 
 from streamw2v.kernels.expiry import CLOCK, DUE, Expiry, queue_oldest
 from streamw2v.kernels.neighbours import CELL, CELLS_PER_SUM, TABLE, Neighbours, compact
 from streamw2v.kernels.walks import walk
-from streamw2v.model.parts import State
+from streamw2v.model.parts import State, copy_into
 
 MAX_CHANGES = 1 << 14  # from one call of `apply`
 _SPARE_CELLS = 1 / 16  # room for tables to move into, as a share of the cells in use
@@ -111,7 +111,7 @@ class DynamicGraph:
         self._expiry = self._expiry._replace(heap=np.empty(len(state["heap"]), DUE))
         whole = self.state() | self.adjacency._asdict() | self.adjacency.store._asdict()
         for name, saved in state.items():
-            whole[name][: len(saved)] = saved
+            copy_into(whole[name][: len(saved)], saved)
 
     def wipe(self, slots: Ids) -> None:
         """Nothing is tied to a slot that has no edge, and no other is released."""

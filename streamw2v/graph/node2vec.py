@@ -150,6 +150,8 @@ class StreamingNode2Vec(StreamingModel):
         return Events(edges.ops[piece], ends, edges.weights[piece], edges.times[piece])
 
     def _apply(self, events: Events) -> Applied:
+        if self._policy.walking:
+            self.finish()
         applied = self.graph.apply(events)
         self._policy.account(applied.changes)
         self._policy.tidy(now=applied.blocked)

@@ -47,6 +47,7 @@ class UpdatePolicy:
         self._quiet = (QUIET + extra) / (1 + extra)
         self._rows = model.weights.layout, (model.weights.inputs, model.weights.outputs)
         self._job_walks = max(_JOB_TOKENS // model.settings.graph.walk_length, 1)
+        self.walking = False  # whether workers may be reading the graph; only an error leaves it so
         self._owed = 0  # walks of refinement
         self._work = 0  # events and walks since slots were last freed
 
@@ -124,8 +125,8 @@ class UpdatePolicy:
     def _train(self, middles: Ids, trainer: Trainer) -> None:
         """Return once all walks are drawn. The graph can then change, while the last of them are trained on."""
         if len(middles) > _SMALLEST_JOB:
-            count = min(
-                max(trainer.workers, -(-len(middles) // self._job_walks)), len(middles) // _SMALLEST_JOB
+            count = max(
+                min(trainer.workers, len(middles) // _SMALLEST_JOB), -(-len(middles) // self._job_walks)
             )
             jobs, step = np.array_split(middles, count), _JOBS_AHEAD * trainer.workers
             for first in range(0, count, step):
@@ -141,9 +142,11 @@ class UpdatePolicy:
         def walk(middles: Ids, seed: int, measure: bool) -> None:
             trainings.append(self._walk(middles, trainer, seed, measure))
 
+        self.walking = True
         for number, middles in enumerate(jobs):
             trainer.submit(partial(walk, middles, self._model.next_seed(), number == 0))
         trainer.finish()
+        self.walking = False
         for training in trainings:
             trainer.submit(training)
 

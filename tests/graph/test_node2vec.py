@@ -1,5 +1,7 @@
 import json
+import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -118,6 +120,26 @@ def test_walks_that_were_drawn_before_a_node_left_do_not_train_it_afterwards(mon
     learn(model, "remove_node 7")
     model.finish()
     assert not model.weights.outputs[slot, :128].any()
+
+
+def test_after_a_failed_walk_the_graph_does_not_change_under_the_other_workers(monkeypatch):
+    model = StreamingNode2Vec(workers=4)
+    walks, changed = model.graph.walks, []
+
+    def slow_or_failing(*arguments):
+        before, failing = model.edges, threading.current_thread() is threading.main_thread()
+        time.sleep(0.05 if failing else 0.3)
+        if failing:
+            raise MemoryError
+        changed.append(model.edges != before)
+        return walks(*arguments)
+
+    monkeypatch.setattr(model.graph, "walks", slow_or_failing)
+    for edges in (planted(), [("late", 1)]):
+        with suppress(MemoryError):
+            learn(model, *(f"{src} {dst}" for src, dst in edges))
+    time.sleep(0.4)
+    assert changed and not any(changed)
 
 
 def test_noise_follows_the_degrees_of_the_live_graph():
