@@ -17,7 +17,7 @@ from streamw2v import load_vectors
 
 SIZE, WINDOW, NEGATIVE, SAMPLE, MIN_COUNT = 100, 5, 5, 1e-3, 5
 # pWord2Vec's default step size, 0.025, is meant for five passes. It runs once at each of these.
-ALPHAS = (0.025, 0.05, 0.1)
+ALPHAS = (0.025, 0.05, 0.075, 0.1, 0.15)
 
 
 def ours(options, model):

@@ -3,9 +3,10 @@
 python -m benchmarks.table CORPUS [--only PART...] [--match PATTERN] [--scale SHARE]
 
 CORPUS has one record a line, split on spaces; a few million tokens are enough. All else is generated.
-A time is the median of the runs that fit in 0.4 s, or of one. Commands are whole processes, as are their
-baselines unless those are "in memory". A speed-up is the baseline's time over ours, and is bold below 1.
-Growth is our large time over our small, and is bold if both the input and the baseline's time grew less.
+A time is the median of the runs that fit in 0.3 s, or of one. Commands are whole processes, as are their
+baselines unless those are "in memory". A speed-up is the baseline's time over ours, and growth is our large
+time over our small. Bold marks what is over a tenth slower than its baseline, or grows over a tenth more than
+both its input and its baseline.
 """
 
 import re
@@ -21,7 +22,8 @@ from benchmarks.table_inputs import Inputs
 from examples.kafka.broker import Broker
 
 SMALL = 0.01
-ENOUGH_SECONDS, MOST_RUNS = 0.4, 31
+ENOUGH_SECONDS, MOST_RUNS = 0.3, 31
+NOISE = 1.1
 
 # name: what yields its rows, and the size of its input. Those that start the broker come last.
 PARTS = {
@@ -90,8 +92,8 @@ def show_part(name, small, large, pattern):
     show(f"**{name}**", size.removeprefix("file_"), f"{few:,}", f"{many:,}", figure(many / few))
     for key in on_small:
         (call, interface, baseline), (ours, theirs) = key, zip(on_small[key], on_large[key], strict=True)
-        growth = ratio(ours[1] / ours[0], ours[1] / ours[0] > max(many / few, theirs[1] / theirs[0]))
-        speed_ups = ", ".join(ratio(b / a, b < a) for a, b in zip(ours, theirs, strict=True))
+        growth = ratio(ours[1] / ours[0], ours[1] / ours[0] > NOISE * max(many / few, theirs[1] / theirs[0]))
+        speed_ups = ", ".join(ratio(b / a, a > NOISE * b) for a, b in zip(ours, theirs, strict=True))
         show(call, interface, *map(duration, ours), growth, baseline, *map(duration, theirs), speed_ups)
 
 

@@ -56,7 +56,7 @@ class Inputs:
         lines = list(filter(str.strip, corpus.read_text("utf-8").splitlines()))
         self.lines = lines[: round(share * len(lines))]
         self.tokens = sum(len(line.split()) for line in self.lines)
-        self.words, self.file_words = round(share * 1_000_000), round(share * 50_000)
+        self.words, self.file_words = round(share * 1_000_000), round(share * 30_000)
         self.events, self.edges = round(share * 1_000_000), round(share * 100_000)
         self.folder, self.broker, self._numbers = folder, broker, count()
         folder.mkdir()

@@ -93,6 +93,7 @@ def queries(inputs):
 def live(inputs):
     """A model that is in use: small updates, and queries between them."""
     model, peer = inputs.model(), Word2Vec.load(inputs.gensim_file)
+    model.wv.most_similar(peer.wv.index_to_key[0])  # the last row has what a first search costs
     for code in LOOKUPS:
         yield compared(model.wv, peer.wv, code, interface="library, `model.wv`")
     stream = [token for record in inputs.lists[:2000] for token in record]
