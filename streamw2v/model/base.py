@@ -181,10 +181,14 @@ class StreamingModel(ABC):
     def vectors_at(self, slots: Ids) -> Floats:
         return self.weights.vectors(np.ascontiguousarray(slots, np.int32), self.weights.state())
 
-    def published(self) -> Published:
+    def published(self, among: Ids | None = None) -> Published:
+        """All the published tokens, or those `among` some slots."""
         with self.lock:
-            weights = self.weights.state()
-            slots, counts = ranked(self.vocabulary.state()["slots"], self.settings.model.min_count)
+            weights, records = self.weights.state(), self.vocabulary.state()["slots"]
+            slots, counts = ranked(
+                records if among is None else records[among], self.settings.model.min_count
+            )
+            slots = slots if among is None else among[slots]
             tokens = self.vocabulary.tokens(slots)
         return Published(slots, tokens, counts, self.weights.vectors(slots, weights))
 

@@ -178,8 +178,13 @@ class Vectors(Lookups):
     ) -> list[Neighbours]:
         if topn < 1 or not named:
             return [[] for _ in named]
-        table = self.table
-        return _neighbours(table, *table.nearest(directions, topn + max(map(len, named)), limit), named, topn)
+        wanted = topn + max(map(len, named))
+        table = self.table if limit else self._candidates(directions, wanted)
+        return _neighbours(table, *table.nearest(directions, wanted, limit), named, topn)
+
+    def _candidates(self, directions: Floats, count: int) -> Table:
+        """A table that holds the `count` tokens nearest to each direction."""
+        return self.table
 
 
 def _neighbours(

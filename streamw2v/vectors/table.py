@@ -135,6 +135,12 @@ def unit(vectors: Floats) -> Floats:
     return vectors / _norms(vectors)[..., None]
 
 
+def cosines_of(vectors: Floats, direction: Floats) -> Floats:
+    """Each row's cosine with a unit-length vector."""
+    cosines: Floats = np.vecdot(vectors, direction) / _norms(vectors)
+    return cosines
+
+
 def _norms(vectors: Floats) -> Floats:
     norms: Floats = np.sqrt(np.vecdot(vectors, vectors) + TINY)
     return norms

@@ -151,18 +151,34 @@ def test_an_index_finds_most_true_neighbours_with_true_cosines(make):
     assert len(vectors.most_similar("w0", topn=5000)) == 2999
 
 
-def test_wv_follows_the_model_and_copies_only_for_a_search_after_a_change():
+def test_wv_follows_the_model_and_copies_only_for_repeated_searches_after_a_change():
     model = StreamingWord2Vec(vector_size=16, min_count=2, workers=1)
     wv, stale = model.wv, LiveVectors(model, auto_refresh=False)
     model.update([["a", "b", "c"], ["a", "b"]])
     assert wv.index_to_key == stale.index_to_key == ["a", "b"] and wv.table is wv.table
     model.update([["c", "a"]])
     assert np.array_equal(wv["c"], stale["c"]) and wv.outdated
-    assert set(dict(wv.most_similar("a"))) == {"b", "c"} and not wv.outdated
+    assert set(dict(wv.most_similar("a"))) == {"b", "c"} and wv.outdated
+    assert all(set(dict(wv.most_similar("a"))) == {"b", "c"} for _ in range(3)) and not wv.outdated
     assert set(dict(stale.most_similar("a"))) == {"b"} and set(dict(stale.most_similar("c"))) == {"a", "b"}
     model.forget(["b"])
     stale.refresh()
     assert "b" not in wv and wv.index_to_key == stale.index_to_key == ["a", "c"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"subwords": True, "shared_rows": 1000}])
+def test_a_first_search_finds_what_the_copy_does(settings):
+    model = StreamingWord2Vec(min_count=3, max_vocab_size=4000, workers=1, **settings)
+    with pytest.raises(UnknownTokenError):
+        model.wv.most_similar("!")
+    assert model.wv.most_similar(np.ones(100)) == []
+    for seed, topn in enumerate([1, 10, 5000]):
+        model.update(topical(2000, words=500, seed=seed))
+        token = LiveVectors(model).index_to_key[seed]
+        first, copied = model.wv.most_similar(token, topn=topn), LiveVectors(model, auto_refresh=False)
+        assert model.wv.outdated and dict(first) == pytest.approx(
+            dict(copied.most_similar(token, topn=topn)), abs=1e-5
+        )
 
 
 def test_a_token_that_was_looked_up_never_answers_for_its_slots_next_holder():
