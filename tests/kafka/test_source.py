@@ -12,6 +12,7 @@ from streamw2v.config import InputConfig
 from streamw2v.errors import SourceError
 from streamw2v.formats import TextDecoder
 from streamw2v.sources.base import BATCH_BYTES
+from streamw2v.sources.kafka import hooks
 from tests.kafka.support import Drain, Topic, numbered
 from tests.support import wait_until
 
@@ -269,3 +270,25 @@ def test_an_absent_broker_is_waited_for_and_leaves_no_threads(source, caplog):
     assert not waiting.status().reachable
     waiting.close()
     wait_until(lambda: set(threading.enumerate()) <= before)
+
+
+def test_closing_interrupts_the_wait_for_messages_quietly(basic_topic, source, monkeypatch, caplog):
+    monkeypatch.setattr("streamw2v.sources.kafka.reader._POLL_SECONDS", 3600)
+    basic_topic.produce(numbered(0, 4), range(4))
+    before = set(threading.enumerate())
+    drain = Drain(source(basic_topic)).take(4)
+    time.sleep(0.2)
+    drain.source.close()
+    wait_until(lambda: set(threading.enumerate()) <= before)
+    assert not caplog.text
+
+
+def test_only_our_own_connections_get_our_buffers(basic_topic, source, monkeypatch):
+    writes, write = [], hooks._Response.write
+    monkeypatch.setattr(hooks._Response, "write", lambda *given: writes.append(write(*given)))
+    basic_topic.produce(numbered(0, 4), range(4))
+    with KafkaConsumer(bootstrap_servers=basic_topic.address, **basic_topic.client) as theirs:
+        assert basic_topic.name in theirs.topics()
+    assert not writes
+    Drain(source(basic_topic)).take(4)
+    assert writes

@@ -60,6 +60,7 @@ class Cluster:
         self._options = {**_DEFAULTS, **client, "bootstrap_servers": servers}
         self._section = section
         self.failures: dict[int | str, Exception] = {}  # why each broker was not reached when last tried
+        self._consumer: KafkaConsumer | None = None
 
     @contextmanager
     def open(self, kind: Any, **fixed: Any) -> Iterator[Any]:
@@ -90,12 +91,18 @@ class Cluster:
         with self.open(KafkaConsumer, **_CONSUMER) as consumer:
             consumer.bootstrap(self._options["bootstrap_timeout_ms"])  # given api_version, it has not yet
             hooks.assign(consumer, cursors)
+            self._consumer = consumer
             yield consumer
 
     def poll(self, consumer: KafkaConsumer, timeout: float) -> list[Fetch]:
         self._raise_refusal()  # the consumer would go on trying, in silence
         fetched = consumer.poll(timeout * 1000, max_records=1 << 30)
         return [fetch for fetches in fetched.values() for fetch in fetches]
+
+    def interrupt(self) -> None:
+        """Any thread may. What the consumer raises afterwards means nothing."""
+        if self._consumer:
+            hooks.interrupt(self._consumer)
 
     def layout(self, admin: Any, topics: list[str]) -> Layout:
         named = [MetadataRequest.MetadataRequestTopic(name=topic) for topic in topics]

@@ -3,6 +3,7 @@
 import socket
 import ssl
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,8 @@ from kafka.errors import KafkaConnectionError
 from kafka.net.compat import KafkaNetClient
 from kafka.net.manager import KafkaConnectionManager
 from kafka.net.selector import NetworkSelector
-from kafka.protocol import parser
+from kafka.protocol.frame import KafkaBytes
+from kafka.protocol.parser import KafkaProtocol
 
 from streamw2v.sources.kafka.records import Cursor, Fetch
 
@@ -40,6 +42,13 @@ def assign(consumer: KafkaConsumer, cursors: Mapping[TopicPartition, Cursor]) ->
     consumer._manager.run(consumer._manager.cluster.refresh_metadata)
 
 
+def interrupt(consumer: KafkaConsumer) -> None:
+    """End a `poll` on another thread, which would wait out its timeout. The consumer is of no further use."""
+    consumer._closed = True
+    with suppress(RuntimeError):  # its own thread has closed it
+        consumer._manager.call_soon(consumer._manager.close)
+
+
 def send(client: Any, request: Any, broker: int | None = None) -> Any:
     """The response to a request that no public call makes, from the given broker or from any."""
     return client._manager.run(client._manager.send, request, broker)
@@ -56,6 +65,8 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
 
     async def _connect(self, node: Any, connection: Any, **options: Any) -> None:
         await super()._connect(node, connection, **options)
+        if connection.parser:
+            connection.parser.__class__ = _Parser
         if not self.closed:
             self._report(node, connection.init_future.exception)
         if connection.init_future.failed():
@@ -83,7 +94,7 @@ def _receive(connection: socket.socket) -> tuple[bytes, Exception | None]:
     return b"".join(pieces), None if pieces else failure  # a closed socket says so again at the next call
 
 
-class _Response(parser.KafkaBytes):  # type: ignore[misc]
+class _Response(KafkaBytes):  # type: ignore[misc]
     """kafka-python's own copies a fetch twice on the way in and twice on the way out, holding the GIL."""
 
     def write(self, data: bytes) -> None:
@@ -95,7 +106,13 @@ class _Response(parser.KafkaBytes):  # type: ignore[misc]
         return memoryview(self)[self.tell() :] if size is None else super().read(size)
 
 
-parser.KafkaBytes = _Response
+class _Parser(KafkaProtocol):  # type: ignore[misc]
+    """Swaps each buffer that kafka-python makes for a `_Response`, on our connections alone."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "_rbuffer" and value is not None:
+            value.__class__ = _Response
+        super().__setattr__(name, value)
 
 
 def network(report: Report, **options: Any) -> KafkaNetClient:

@@ -38,7 +38,7 @@ def partitions_in(positions: Positions, topics: list[str]) -> dict[TopicPartitio
 
 
 class Reader:
-    """One thread iterates `steps`. Any thread may read `reachable` and `ends`, or set `stop`."""
+    """One thread iterates `steps`. Any thread may read `reachable` and `ends`, or call `close`."""
 
     def __init__(self, config: KafkaConfig, positions: Positions, share: tuple[int, int]) -> None:
         self.stop = Event()
@@ -54,6 +54,10 @@ class Reader:
         index, count = self._share
         return bool((zlib.crc32(partition.topic.encode()) + partition.partition) % count == index)
 
+    def close(self) -> None:
+        self.stop.set()
+        self._cluster.interrupt()
+
     def steps(self) -> Iterator[Step]:
         """Messages, about `BATCH_BYTES` at a time, with the positions after them. Outages are waited out."""
         while not self.stop.is_set():
@@ -64,7 +68,8 @@ class Reader:
                         yield [], changes
                     yield from self._follow(admin, layout)
             except OutageError as outage:
-                self._report(outage)
+                if not self.stop.is_set():
+                    self._report(outage)
                 self.stop.wait(_CHECK_SECONDS)
 
     def _layout(self, admin: KafkaAdminClient) -> Layout:
@@ -113,6 +118,8 @@ class Reader:
                     fetches = self._cluster.poll(consumer, _POLL_SECONDS)
                 except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
                     gap = error
+                if self.stop.is_set():
+                    return
                 # Fetches name their topic, so only a look afterwards shows that it was still the same one.
                 if fetches or gap or time.monotonic() > check_at:
                     check_at = time.monotonic() + _CHECK_SECONDS

@@ -70,7 +70,7 @@ class KafkaSource(Source):
             self._commits.send(offsets)
 
     def close(self) -> None:
-        self._reader.stop.set()
+        self._reader.close()
         self._commits.close(timeout=5)
         self._thread.join(timeout=1)  # if a broker keeps it waiting, it cleans up after itself later
 
