@@ -7,7 +7,7 @@ import numpy as np
 
 from streamw2v.batch import Batch, Offsets, Reject, Spans
 from streamw2v.errors import InputError
-from streamw2v.formats.columns import SKIP, Columns
+from streamw2v.formats.columns import SETTING, SKIP, Columns
 from streamw2v.formats.fields import find_words, split
 from streamw2v.formats.json_rows import JsonRows
 from streamw2v.formats.layout import SAMPLE_ROWS, Layout, file_layout, message_doubt, message_layout
@@ -62,7 +62,7 @@ class ColumnReader:
             widths > len(layout.roles),
             "extra_fields",
             f"it has over {len(layout.roles)} fields: quote values that hold the delimiter, "
-            f"or say what each is with --columns (input.columns), as in {self._columns.schema.example} (_ skips one)",
+            f"or say what each is with {SETTING}, as in {self._columns.schema.example} (_ skips one)",
         )
         self._reject_headers(table, layout)
         return table, widths

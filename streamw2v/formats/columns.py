@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from streamw2v.errors import ConfigError
 
 SKIP = "_"
+SECONDS = "seconds"  # the role `time`, from a user who knows that its numbers are no dates
+SETTING = "--columns (input.columns)"  # as messages name it: `run` has no such flag
 
 _TIME = (
     "time|timestamp|ts",
@@ -81,22 +83,25 @@ class Columns:
     order: tuple[str, ...] = ()
     named: Mapping[str, str] = field(default_factory=dict)
     timed: bool = True  # whether times make any difference to the model
+    in_seconds: bool = False
 
     @classmethod
     def parse(cls, schema: Schema, given: Sequence[str] | None) -> "Columns":
         entries = [entry.strip() for text in given or () for entry in text.split(",")]
         pairs = [entry.partition("=") for entry in entries]
-        roles = [cls(schema).role_of(role.strip()) for role, _, _ in pairs]
+        words = [word.strip() for word, _, _ in pairs]
+        roles = ["time" if word == SECONDS else cls(schema).role_of(word) for word in words]
         used = [role for role in roles if role != SKIP]
         if len(set(used)) < len(used):
             raise ConfigError(
                 f"input.columns {','.join(entries)} repeats a role: write _ for a column to skip"
             )
         if not any(equals for _, equals, _ in pairs):
-            return cls(schema, order=tuple(roles))
+            return cls(schema, order=tuple(roles), in_seconds=SECONDS in words)
         if not all(name for _, _, name in pairs):
             raise ConfigError("input.columns mixes positions with role=name pairs: give all in one way")
-        return cls(schema, named={role: pair[2].strip() for role, pair in zip(roles, pairs, strict=True)})
+        named = {role: pair[2].strip() for role, pair in zip(roles, pairs, strict=True)}
+        return cls(schema, named=named, in_seconds=SECONDS in words)
 
     def role_of(self, word: str) -> str:
         role = SKIP if word == SKIP else next(iter(self.find([word])), None)

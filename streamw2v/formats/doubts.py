@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamw2v.batch import Spans
-from streamw2v.formats.columns import EDGES, EVENTS, SKIP, Columns, snake_case
+from streamw2v.formats.columns import EDGES, EVENTS, SETTING, SKIP, Columns, snake_case
 from streamw2v.formats.fields import numbers
 
 _ENOUGH = 4  # ids in one style, for another style to stand out
@@ -16,6 +16,11 @@ _ID_NAME = re.compile(r"(\w+_)?id|index|unnamed_0|")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?")
 _SERIAL_DATE = re.compile(r"(3[3-9]|4\d|5[0-4])\d{3}([.,]\d+)?")  # a spreadsheet's days, from 1990 to 2050
 _EARLIEST, _LATEST = 9e8, 4e9  # 1998 and 2096
+_SMALL = 1e8  # as seconds, 1973
+_NOUN = re.compile(  # kinds of thing, of which headers speak and ids do not
+    "(actor|album|artist|author|book|buyer|category|city|club|company|country|director|disease|drug|employee"
+    "|film|friend|gene|group|manager|member|movie|paper|person|player|protein|seller|student|tag|teacher|team)s?"
+)
 _WORDS = re.compile(r"[^\W\d]+( [^\W\d]+)*")
 
 
@@ -37,7 +42,7 @@ def may_be_dates(values: Sequence[str]) -> bool:
 def small_numbers(values: Sequence[str]) -> NDArray[np.float64]:
     """Those that would be strange as times, if most are."""
     found = numbers(_spans(values))
-    small = found[found < _EARLIEST]
+    small = found[found < _SMALL]
     return small if 2 * len(small) > len(values) else small[:0]
 
 
@@ -63,7 +68,7 @@ def unread_role(
             for role in (role for role in wanted if suits.get(role)):
                 return (
                     f"has a column {name!r} that may be the {role}: "
-                    f"put '{role}={name}' in --columns if it is, or {role}=_ if there is none"
+                    f"put '{role}={name}' in {SETTING} if it is, or {role}=_ if there is none"
                 )
     return None
 
@@ -74,15 +79,15 @@ def shape(name: str) -> str:
 
 
 def may_be_names(fields: Sequence[str]) -> bool:
-    """Whether a header could give these to its id columns."""
-    return _are_words(fields) or _are_named_like_ids(fields)
+    """Whether these are more like the names of id columns than like ids."""
+    return all(_NOUN.fullmatch(snake_case(name)) for name in fields) or _are_named_like_ids(fields)
 
 
 def are_headings(names: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Whether names read like a header's, or are words written unlike all the ids `below` one of them."""
     columns = zip(names, below, strict=True)
     unlike = sum(len(ids) for name, ids in columns if _style(name) not in map(_style, ids))
-    return _are_named_like_ids(names) or (unlike >= _ENOUGH and _are_words(names))
+    return _are_named_like_ids(names) or (unlike >= _ENOUGH and are_words(names))
 
 
 def _are_named_like_ids(names: Sequence[str]) -> bool:
@@ -93,13 +98,13 @@ def _are_named_like_ids(names: Sequence[str]) -> bool:
     return bool(paired or marked or (known and min(len(first), len(last)) > 1))
 
 
-def _are_words(names: Sequence[str]) -> bool:
+def are_words(names: Sequence[str]) -> bool:
     return all(map(_WORDS.fullmatch, names))
 
 
 def _style(name: str) -> tuple[bool, ...]:
     """What sets `actor`, `Actor`, `ACTOR`, `Tom Hanks` and `nm0158` apart."""
-    return name.islower(), name.isupper(), name.isalpha(), _are_words([name])
+    return name.islower(), name.isupper(), name.isalpha(), are_words([name])
 
 
 def _spans(values: Sequence[str]) -> Spans:

@@ -9,7 +9,7 @@ from streamw2v.batch import Batch, Bytes, Decoded, Floats, Offsets, Spans
 from streamw2v.config import InputConfig
 from streamw2v.errors import ConfigError
 from streamw2v.formats.column_reader import ColumnReader
-from streamw2v.formats.columns import EDGES, Columns
+from streamw2v.formats.columns import EDGES, SETTING, Columns
 from streamw2v.formats.fields import find_words, numbers
 from streamw2v.formats.table import Table
 from streamw2v.kernels.edge_ops import ADD, DELETE, REMOVE_NODE, SET_WEIGHT
@@ -55,14 +55,14 @@ def _ops(table: Table) -> Bytes:
     table.reject(
         stated & (found < 0),
         "bad_op",
-        "its op is unknown: write +, -, add, delete, set or remove_node, or check --columns",
+        f"its op is unknown: write +, -, add, delete, set or remove_node, or check {SETTING}",
     )
     ops = np.array([*_OPS.values(), ADD], np.uint8)[found]
     terse = np.array([len(word) <= 2 and word not in ("-", "=") for word in _OPS] + [False])[found]
     table.reject(
         ~stated & terse & (ops != ADD),
         "bad_op",
-        "its action or type may be an op or a label: put op=NAME in --columns, or op=_ if there is none",
+        f"its action or type may be an op or a label: put op=NAME in {SETTING}, or op=_ if there is none",
     )
     return ops
 
@@ -75,7 +75,7 @@ def checked_edges(batch: Batch, table: Table, ops: Bytes) -> Edges:
     table.reject(
         ~(np.isfinite(weights) & (weights >= 0)) & (table.has("weight") | (ops == SET_WEIGHT)),
         "bad_weight",
-        "its weight is not a finite number of 0 or more: write it like 1234.5, or skip it with --columns",
+        f"its weight is not a finite number of 0 or more: write it like 1234.5, or skip it with {SETTING}",
     )
     times = table.times()
 

@@ -1,5 +1,6 @@
 """Works out from a file's first lines where its records start and what their columns hold."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,11 +8,13 @@ from typing import NamedTuple, NoReturn
 
 from streamw2v.errors import InputError
 from streamw2v.formats import doubts
-from streamw2v.formats.columns import SKIP, Columns
+from streamw2v.formats.columns import SETTING, SKIP, Columns
 from streamw2v.formats.doubts import are_times, numeric, shape
 from streamw2v.formats.json_rows import unread_json_role
 from streamw2v.formats.rows import TITLE_ROWS, Lines, Row, find_delimiter, rows_of, values_in, width_of
 from streamw2v.kernels.fields import ALL_JSON, DETECT, SPACE, WHOLE
+
+log = logging.getLogger(__name__)
 
 SAMPLE_ROWS = 200
 _JSON = re.compile(rb'\s*(\{\s*(["}]|$)|\[\s*(["{\[]|-?\d+\s*,|$))')
@@ -80,10 +83,11 @@ class _Head:
             data = data[1:]
         if (
             self.columns.timed
+            and not self.columns.in_seconds
             and "time" in roles
             and doubts.may_be_dates(values_in(data, roles.index("time")))
         ):
-            remedy = "write dates like 2024-01-31 12:00, and seconds as counted from 1970"
+            remedy = f"write dates like 2024-01-31 12:00, or put seconds in place of time in {SETTING}"
             self._ask(data[0], "has a time that may be a date or seconds", remedy)
         above = self.rows[: len(self.rows) - len(data)]
         past = above[-1].line + 1 if above else 0
@@ -93,7 +97,7 @@ class _Head:
             headings=[[header.get(column)] for column in ids] if header else [],
             start=next((at for at, _ in self.lines if at >= past), past),
             titles=[(row.line, len(row.fields) == width_of(data)) for row in above if row != header],
-            question=self._header_question(data[0]) if not header and self._is_lone(data[0], ids) else "",
+            question="" if header else self._lone_question(data[0], ids),
         )
 
     def _header(self, comments: Sequence[Row]) -> tuple[Row | None, list[Row]]:
@@ -108,7 +112,9 @@ class _Head:
             if len(row.fields) == width and self._is_header(row, self.rows):
                 return row, self.rows
         if self.columns.named:
-            self._ask(self.rows[0], "is no header with the names in --columns", "correct them, or list roles")
+            self._ask(
+                self.rows[0], f"is no header with the names in {SETTING}", "correct them, or list roles"
+            )
         return None, self.rows
 
     def _is_header(self, row: Row, later: Sequence[Row]) -> bool:
@@ -136,13 +142,13 @@ class _Head:
             both = {role, named.get(column, role)}
             if len(both - {SKIP, "kind"}) == 2 and both != set(self.columns.schema.ids):
                 problem = f"has {header.get(column)!r} where input.columns has {role}"
-                self._ask(header, problem, "pass --columns that suit this file, by position or as role=NAME")
+                self._ask(header, problem, f"set {SETTING} to suit this file, by position or as role=NAME")
 
     def _roles_from_header(self, header: Row, data: Sequence[Row]) -> tuple[str, ...]:
         found = self.columns.find(header.fields)
         for role, name in self.columns.named.items():
             if name != SKIP and role not in found:
-                self._ask(header, f"has no column {name!r}", f"name another with --columns {role}=NAME")
+                self._ask(header, f"has no column {name!r}", f"name another as {role}=NAME in {SETTING}")
         if width_of(data) > len(header.fields):
             self._ask_for_columns(header, f"names fewer columns than the {width_of(data)} below it")
         roles = {column: role for role, column in found.items()}
@@ -161,7 +167,9 @@ class _Head:
                 if are_times(values_in(full[1:], column)):
                     self._ask_for_columns(full[1], f"seems to have its time in column {column + 1}")
             if doubts.may_be_ratings([row.get(0) for row in full], [row.get(2) for row in full]):
-                remedy = "pass --columns key,item,time if they are seconds, or key,item,_ to skip them"
+                remedy = (
+                    f"set {SETTING} to key,item,seconds if they are seconds, or to key,item,_ to skip them"
+                )
                 self._ask(full[0], "starts a third column of numbers that may be ratings", remedy)
         return roles
 
@@ -190,25 +198,32 @@ class _Head:
             raise InputError(self._header_question(row))
         return True
 
-    def _is_lone(self, row: Row, ids: Sequence[int]) -> bool:
-        """Whether a row's ids could be names of columns, and no other record in the head has either."""
+    def _lone_question(self, row: Row, ids: Sequence[int]) -> str:
+        """For a row whose ids no other in the head has. In a sparse graph most are so, which proves nothing."""
         names = [row.get(column) for column in ids]
-        if self.columns.order or len(set(names)) != len(row.fields) or not doubts.may_be_names(names):
-            return False
+        if self.columns.order or len(set(names)) != len(row.fields):
+            return ""
+        if not ((suspect := doubts.may_be_names(names)) or doubts.are_words(names)):
+            return ""
         rows = rows_of(self.lines, self.delimiter, len(ids))
         later = [other.fields for other in rows if other.line > row.line and other.fields != names]
-        return bool(later) and all(map(set(names).isdisjoint, later))
+        if later and all(map(set(names).isdisjoint, later)):
+            if suspect:
+                return self._header_question(row)
+            remedy = "if it is a header, set {} to {}=NAME,{}=NAME".format(SETTING, *self.columns.schema.ids)
+            log.info("Reading %s as a record: %s", self._place(row), remedy)
+        return ""
 
     def _header_question(self, row: Row) -> str:
         first, second = self.columns.schema.ids
         return (
-            f"{self._place(row)}, may be a header or a record: pass --columns {first}=NAME,{second}=NAME "
-            f"with its names if it is a header, or else --columns {first},{second}"
+            f"{self._place(row)}, may be a header or a record: set {SETTING} to {first}=NAME,{second}=NAME "
+            f"with its names if it is a header, or else to {first},{second}"
         )
 
     def _ask_for_columns(self, row: Row, problem: str) -> NoReturn:
         example = self.columns.schema.example
-        self._ask(row, problem, f"say what each holds with --columns, as in {example} (_ skips one)")
+        self._ask(row, problem, f"say what each holds with {SETTING}, as in {example} (_ skips one)")
 
     def _ask(self, row: Row, problem: str, remedy: str) -> NoReturn:
         raise InputError(f"{self._place(row)}, {problem}: {remedy}")

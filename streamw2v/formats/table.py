@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamw2v.batch import MAX_TOKEN_BYTES, Batch, Offsets, Reject, Spans
+from streamw2v.formats.columns import SETTING
 from streamw2v.formats.fields import numbers
 
 Mask = NDArray[np.bool_]
@@ -62,17 +63,17 @@ class Table:
         self.reject(
             rows & (sizes == 0),
             "missing_field",
-            f"it has no {role}: check the delimiter, or name its column or field with --columns {role}=NAME",
+            f"it has no {role}: check the delimiter, or name its column or field as {role}=NAME in {SETTING}",
         )
         self.reject(
             rows & self._garbled[self._fields[role]],
             "invalid_utf8",
-            f"its {role} is neither UTF-8 text nor a number: set input.encoding, or check --columns",
+            f"its {role} is neither UTF-8 text nor a number: set input.encoding, or check {SETTING}",
         )
         self.reject(
             rows & (sizes > MAX_TOKEN_BYTES),
             "oversized_id",
-            f"its {role} is over {MAX_TOKEN_BYTES} bytes: shorten it, or check --columns",
+            f"its {role} is over {MAX_TOKEN_BYTES} bytes: shorten it, or check {SETTING}",
         )
 
     def times(self) -> NDArray[np.float64]:
@@ -82,7 +83,7 @@ class Table:
             np.isnan(times) & self.has("time"),
             "bad_time",
             "its time is not seconds or milliseconds since 1970, nor like 2024-01-31 or 2024-01-31T12:00Z: "
-            "write it so, or skip that column with --columns",
+            f"write it so, or skip that column with {SETTING}",
         )
         return times
 

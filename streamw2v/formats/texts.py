@@ -8,8 +8,12 @@ import numpy as np
 from streamw2v.batch import Bytes, Offsets, Spans, offsets_of
 from streamw2v.formats.characters import TABLE, learn_characters
 from streamw2v.kernels.masks import BLOCK
+from streamw2v.kernels.tokens import fold
 from streamw2v.kernels.verdicts import GOOD, NOT_NFC, UNSEGMENTED
+from streamw2v.kernels.vocabulary import pack
 from streamw2v.kernels.words import spell, split
+
+_SPACE = ord(" ")
 
 
 class Texts(NamedTuple):
@@ -57,21 +61,41 @@ class Texts(NamedTuple):
         return out, bounds
 
     def _normalize(self, spelled: Bytes, bounds: Offsets) -> tuple[Bytes, Offsets]:
-        """Spell again the few texts that NFC may change, and put the results in their places."""
+        """Spell again the texts that NFC may change, and put the results in their places."""
         which = np.flatnonzero(self.verdicts == NOT_NFC)
         if not len(which):
             return spelled, bounds
-        normal = [unicodedata.normalize("NFC", text).encode() for text in self.spans.take(which).strings()]
-        again = self.of(normal, self.rules[which])
+        again = Texts(_nfc(self.spans.take(which)), self.rules[which], np.zeros(len(which), np.uint8))
         respelled, new_bounds = again._spell()
         self.verdicts[which] = np.where(again.verdicts == NOT_NFC, GOOD, again.verdicts)
 
-        old, new, pieces, copied = spelled.data, respelled.data, [], 0
-        places = (bounds[which], bounds[which + 1], new_bounds[:-1], new_bounds[1:])
-        for start, end, new_start, new_end in np.transpose(places).tolist():
-            pieces += [old[copied:start], new[new_start:new_end]]
-            copied = end
-        pieces.append(old[copied : bounds[-1] + BLOCK])
-        sizes = np.diff(bounds)
-        sizes[which] = np.diff(new_bounds)
-        return np.frombuffer(bytearray().join(pieces), np.uint8), offsets_of(sizes)
+        starts, ends = bounds[:-1].copy(), bounds[1:].copy()
+        starts[which], ends[which] = bounds[-1] + new_bounds[:-1], bounds[-1] + new_bounds[1:]
+        both = np.concatenate([spelled[: bounds[-1]], respelled[: new_bounds[-1]]])
+        return _packed(Spans.over(both, starts, ends), spare=BLOCK)
+
+
+def _nfc(texts: Spans) -> Spans:
+    """Python is slow at this, so it sees each word about once. NFC neither makes spaces nor joins across them."""
+    data, bounds = _packed(texts)
+    words = _words(np.insert(data, bounds[:-1], _SPACE))
+    (starts, ends, times), places = np.empty((3, words.size), np.int64), np.empty(words.size, np.int32)
+    count = fold(words, starts, ends, times, places)
+    distinct = _packed(Spans.over(words.data, starts[:count], ends[:count]))[0].tobytes().decode()
+    normal = _words(np.frombuffer(unicodedata.normalize("NFC", distinct).encode(), np.uint8))
+    data, offsets = _packed(normal.take(places))
+    bounds = offsets[words.starts.searchsorted(bounds + np.arange(len(bounds)))]
+    return Spans.over(data, bounds[:-1] + 1, bounds[1:])
+
+
+def _words(data: Bytes) -> Spans:
+    """Each runs from a space to the next."""
+    cuts = np.append(np.flatnonzero(data == _SPACE), len(data))
+    return Spans.over(data, cuts[:-1], cuts[1:])
+
+
+def _packed(spans: Spans, spare: int = 0) -> tuple[Bytes, Offsets]:
+    """Their bytes back to back, and their bounds there."""
+    bounds = offsets_of(spans.ends - spans.starts)
+    pack(spans, data := np.zeros(bounds[-1] + spare, np.uint8))
+    return data, bounds

@@ -78,6 +78,8 @@ def test_one_graph_however_it_is_written(graph, mark, top):
             [("al", "bo")] + [("u1", "u2")] * 5,
         ),
         ("u v\n1 2\n2 3\n3 10\n", None, NUMBERS),
+        ("al bo\ncy di\ndi ed\n", None, [("al", "bo"), ("cy", "di"), ("di", "ed")]),
+        ("A B\nC D\n", None, [("A", "B"), ("C", "D")]),
         ("{1},{2}\n", None, [("{1}", "{2}")]),
     ],
 )
@@ -91,7 +93,11 @@ def test_awkward_files(content, columns, expected):
     [
         ("# note\n1 2 3\n", None, "line 2, '1 2 3', has 3 columns.*--columns"),
         ("1 2 0,5\n2 3 1,5\n", None, "has 3 columns"),
-        ("gene1,gene2\nTP53,MDM2\n", None, "line 1, 'gene1,gene2', may be a header.*--columns src=NAME"),
+        (
+            "gene1,gene2\nTP53,MDM2\n",
+            None,
+            "line 1, 'gene1,gene2', may be a header.*input.columns. to src=NAME",
+        ),
         ("target,who\n1,2\n2,3\n", None, "may be a header"),
         ("source,target,rating\na,b,4\n", None, "'rating' that may be the weight.*weight=_"),
         ("source,target,seen\na,b,2024-01-31\n", None, "'seen' that may be the time"),
@@ -107,7 +113,7 @@ def test_awkward_files(content, columns, expected):
         ("0,1\nann,bob\n", None, "header that pandas writes"),
         ("1 2 20240131\n", "src,dst,time", "date or seconds"),
         ("src;dst;date\n1;2;45322\n2;3;45323,5\n", None, "line 2.*date or seconds: write dates like"),
-        ("actor,film\ncher,mask\n", None, "line 1, 'actor,film', may be a header.*--columns src,dst"),
+        ("actor,film\ncher,mask\n", None, "line 1, 'actor,film', may be a header.*or else to src,dst"),
         ("actor,film\ncher,mask\nactor,film\nsting,dune\n", None, "may be a header"),
         ("user1,user2\nuser17,user52\n", None, "may be a header"),
     ],

@@ -50,6 +50,16 @@ def test_numbers_that_may_not_be_seconds_are_not_read_as_such(content, message, 
     assert (events.items.strings(), np.isnan(events.times).all()) == (list("abc"), True)
 
 
+@pytest.mark.parametrize(("header", "columns"), [("", "key,item,seconds"), ("user,item,at\n", "seconds=at")])
+def test_seconds_that_look_like_days_pass_once_they_are_called_seconds(header, columns):
+    events = decode(*file_batches(header + "u,a,36000\nv,b,36001\n"), columns)
+    assert events.times.tolist() == [36000, 36001]
+
+
+def test_unsorted_times_of_the_last_century_are_no_ratings():
+    assert decode(*file_batches("u,a,888500539\nv,b,874724710\nw,a,879539794\n")).accepted == 3
+
+
 def test_seconds_from_the_start_of_each_visit_are_times():
     assert decode(*file_batches("u,a,0\nu,b,9\nv,a,0\nv,c,4\n")).times.tolist() == [0, 9, 0, 4]
 
