@@ -16,6 +16,7 @@ from streamw2v.sources.base import SourceStatus
 
 _WAIT = 0.25  # seconds that an idle daemon may take to see a signal
 _LULL = 1.0  # seconds without a batch after which reported lag is no backlog: a half-written line, an outage
+_WORKERS_FOR_A_DECODER = 4  # with fewer, the thread that counts has time for it all
 
 
 class Learner(Protocol):
@@ -57,7 +58,7 @@ class LocalLearner:
         self._dead_letters = dead_letters
         self._screen = screen_for(source, config)
         self._source = open_source(source, model.settings.input, model.positions)
-        self._batches = ReadAhead(self._source, model.decode, model.trainer.workers)
+        self._batches = ReadAhead(self._source, model.decode, _decoders(model))
         self._last_batch = time.monotonic()
         self._may_have_spare_work = True
 
@@ -128,6 +129,12 @@ class LocalLearner:
 
     def _backlog(self) -> bool:
         return not self.exhausted and has_backlog(self._source.status(), self._last_batch)
+
+
+def _decoders(model: StreamingModel) -> int:
+    """Clicks wait for their sessions to close, which leaves the other cores free to decode."""
+    workers = model.trainer.workers
+    return max(workers // _WORKERS_FOR_A_DECODER, 2 if model.kind == "sessions" and workers > 1 else 0)
 
 
 def screen_for(source: SourceConfig, config: Config) -> Screen:

@@ -79,7 +79,8 @@ class SessionModel(SequenceModel):
 
     def _allowed(self, items: Spans) -> NDArray[np.bool_]:
         """Which items are not forgotten. The others must not reach a snapshot even in an open session."""
-        return np.isin(digests_of(items), self.vocabulary.state()["banned"], invert=True)
+        banned = self.vocabulary.state()["banned"]
+        return np.isin(digests_of(items), banned, invert=True) if len(banned) else np.ones(items.size, bool)
 
     def _learn_closed(self, closed: Closed | None) -> bool:
         if closed is None:

@@ -1,9 +1,13 @@
+import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 from streamw2v import load_vectors
+from streamw2v.batch import Batch, Spans
 from streamw2v.config import FilesConfig, SourceConfig, load_config
+from streamw2v.daemon.ahead import ReadAhead
 from streamw2v.daemon.dead_letters import DeadLetters
 from streamw2v.daemon.learner import LocalLearner
 from streamw2v.daemon.models import open_model
@@ -54,3 +58,14 @@ def test_a_stop_learns_what_was_read_ahead(tmp_path):
         learner.step(spare_work=False)
         learner.finish()
     assert 1 < model.records == sum(decoded) < 40
+
+
+def test_few_huge_batches_are_read_ahead():
+    records = Spans.of([bytes(16 << 20)])
+    unread = [Batch(records, str, {"at": number}) for number in range(8)]
+    source = SimpleNamespace(read=lambda timeout: unread.pop(0) if unread else None)
+    with closing(ReadAhead(source, lambda batch: SimpleNamespace(batch=batch), 4)) as ahead:
+        for number in range(8):
+            assert ahead.read(0).batch.positions == {"at": number}
+            time.sleep(0.02)
+            assert len(unread) >= 6 - number
