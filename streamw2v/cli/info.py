@@ -12,8 +12,8 @@ from streamw2v.snapshots import open_snapshot
 @model_dir_argument
 @json_option
 def info(model_dir: Path, as_json: bool) -> None:
-    """Tell what a model holds, and how far it has read."""
-    snapshot = open_snapshot(model_dir, verify=True)
+    """Tell what a model holds, and how far it has read. Only `verify` checks its arrays."""
+    snapshot = open_snapshot(model_dir, verify=False)
     facts = {
         "snapshot": snapshot.number,
         "created": timestamp(snapshot.created),

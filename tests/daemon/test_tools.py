@@ -30,14 +30,21 @@ def test_a_corrupt_snapshot_is_found_passed_over_loudly_and_replaced(model, tmp_
         file.write(b"oops")
     failed = cli("verify", model, check=False)
     assert failed.returncode == 1 and "vectors.npy fails its checksum" in failed.stdout
-    shown = command("info", model, "--json")
-    assert json.loads(shown.stdout)["snapshot"] == 2 and "corrupt" in shown.stderr
+    assert json.loads(command("info", model, "--json").stdout)["snapshot"] == 3  # it reads no array
     assert "day2" not in load_vectors(model)
     with pytest.raises(SnapshotError, match=r"corrupt.* Give --to"):
         command("rollback", model, "--to=3")
     assert "corrupt" in train(model, tmp_path / "log").stderr
     assert meta(model)["records"] == 30 and len(dead_letters(model)) == 6
     assert command("verify", model).exit_code == 0
+
+
+@pytest.mark.parametrize(("name", "cut"), [("meta.json", 0), ("vectors.npy", 1)])
+def test_info_passes_over_a_snapshot_with_changed_facts_or_a_short_file(model, name, cut):
+    content = (path := model / "snapshot-000003" / name).read_bytes()
+    path.write_bytes(content[:-1] if cut else content.replace(b'"records": 30', b'"records": 31'))
+    shown = command("info", model, "--json")
+    assert json.loads(shown.stdout)["snapshot"] == 2 and "corrupt" in shown.stderr
 
 
 def test_rollback_takes_the_positions_back_too(model, tmp_path):
