@@ -1,5 +1,6 @@
 """From tokens to their vectors, under gensim's names."""
 
+import math
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from streamw2v.batch import Floats
 from streamw2v.errors import InputError, UnknownTokenError
 from streamw2v.vectors.subwords import Speller
-from streamw2v.vectors.table import Table, unit
+from streamw2v.vectors.table import TINY, Table, unit
 
 Key = str | int | np.integer[Any]
 """A token. An integer stands for the token with its decimal text, never for a row."""
@@ -71,6 +72,14 @@ class Lookups:
         row = self._table.row_of(token)
         return self._table.vectors(row).copy() if row >= 0 else None
 
+    def _unlisted_vector(self, token: str) -> Floats | None:
+        """What `find` gives for one token that is not listed as it is."""
+        plain = self.spelled(token)
+        vector = self._listed_vector(plain) if plain != token else None
+        if vector is None and self.speller and np.count_nonzero(made := self.speller.one(plain)):
+            return made
+        return vector
+
     def spelled(self, key: Key) -> str:
         """Input is put into NFC, so a token that is not listed as it is stands for that form.
 
@@ -94,7 +103,8 @@ class Lookups:
         return self.table.vectors()
 
     def get_normed_vectors(self) -> Floats:
-        return unit(self.vectors)
+        table = self.table
+        return table.vectors() * table.inverse_norms[:, None]
 
     def __len__(self) -> int:
         return len(self.table)
@@ -108,7 +118,7 @@ class Lookups:
     def __contains__(self, key: object) -> bool:
         if not isinstance(key, KEY_TYPES):
             return False
-        return self.has_index_for(key) if self.speller is None else bool(self.find([str(key)]).known[0])
+        return self.has_index_for(key) or bool(self.speller and self._unlisted_vector(str(key)) is not None)
 
     def has_index_for(self, key: Key) -> bool:
         token = str(key)
@@ -117,8 +127,10 @@ class Lookups:
     def __getitem__(self, keys: Key | Iterable[Key]) -> Floats:
         """One token's vector, or a row for each of several."""
         if isinstance(keys, KEY_TYPES):
-            vector = self._listed_vector(str(keys))
-            return self[[keys]][0] if vector is None else vector
+            vector = self._listed_vector(token := str(keys))
+            if vector is None and (vector := self._unlisted_vector(token)) is None:
+                raise self._unknown(token)
+            return vector
         tokens = tokens_of(keys)
         known, vectors = self.find(tokens)
         if len(vectors) < len(tokens):
@@ -126,7 +138,11 @@ class Lookups:
         return vectors
 
     def get_vector(self, key: Key, norm: bool = False) -> Floats:
-        return unit(self[key]) if norm else self[key]
+        vector = self[key]
+        if norm and vector.ndim == 1:
+            vector /= math.sqrt(vector.dot(vector) + TINY)
+            return vector
+        return unit(vector) if norm else vector
 
     def get_index(self, key: Key, default: int | None = None) -> int:
         row = self.table.row_of(self.spelled(key))

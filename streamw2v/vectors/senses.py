@@ -69,12 +69,12 @@ class Senses:
     def of(self, word: "Key", topn: int = 10) -> list[Sense]:
         """A word's senses, the commonest first, each with the `topn` tokens nearest to it."""
         clusters = self._clusters(word)
-        return [self._sense(word, clusters, at, topn) for at in range(len(clusters.numbers))]
+        return self._senses(word, clusters, range(len(clusters.numbers)), topn)
 
     def pick(self, word: "Key", context: Iterable["Key"], topn: int = 10) -> Sense:
         """The sense that fits a context best, or the commonest if none of its tokens is known."""
         clusters = self._clusters(word)
-        return self._sense(word, clusters, int(self._odds(word, clusters, context).argmax()), topn)
+        return self._senses(word, clusters, [int(self._odds(word, clusters, context).argmax())], topn)[0]
 
     def similarities(
         self,
@@ -115,11 +115,22 @@ class Senses:
             numbers.tolist(), weights[numbers] / weights[numbers].sum(), vectors * self._scale, centroids
         )
 
-    def _sense(self, word: "Key", clusters: _Clusters, at: int, topn: int) -> Sense:
-        vector = clusters.vectors[at]
-        nearest = self._vectors.similar_by_vector(vector, topn + 1, _NEIGHBOURS_AMONG) if topn > 0 else []
-        neighbours = [pair for pair in nearest if pair[0] != self._vectors.spelled(word)][:topn]
-        return Sense(clusters.numbers[at], float(clusters.shares[at]), vector, neighbours)
+    def _senses(self, word: "Key", clusters: _Clusters, which: Sequence[int], topn: int) -> list[Sense]:
+        found = self._neighbours(self._vectors.spelled(word), clusters.vectors[which], topn)
+        return [
+            Sense(clusters.numbers[at], float(clusters.shares[at]), clusters.vectors[at], neighbours)
+            for at, neighbours in zip(which, found, strict=True)
+        ]
+
+    def _neighbours(self, token: str, vectors: Floats, topn: int) -> list["Neighbours"]:
+        if topn < 1:
+            return [[] for _ in vectors]
+        table, found = self._vectors.table, []
+        for direction in unit(vectors):  # for so few, BLAS takes longer over one matrix product
+            (rows,), (cosines,) = table.nearest(direction[None], topn + 1, _NEIGHBOURS_AMONG)
+            nearest = zip(table.tokens_at(rows), cosines.tolist(), strict=True)
+            found.append([pair for pair in nearest if pair[0] != token][:topn])
+        return found
 
     def _odds(self, word: "Key", clusters: _Clusters, context: Iterable["Key"]) -> Floats:
         if isinstance(context, str):

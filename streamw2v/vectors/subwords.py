@@ -12,7 +12,8 @@ _STARTS = 16  # a longer token keeps the n-grams of its two ends
 WIDTH = _STARTS * len(_LENGTHS)
 
 _EDGE = 0x110000  # stands before and after a token, and is no character
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_MULTIPLIER = 0x9E3779B97F4A7C15
+_LOW_64 = (1 << 64) - 1
 
 
 def ngrams_of(tokens: Spans, rows: int) -> Ids:
@@ -35,6 +36,18 @@ def ngrams_of(tokens: Spans, rows: int) -> Ids:
     return np.hstack(found)
 
 
+def ngrams_of_one(token: str, rows: int) -> list[int]:
+    """The same places for one token, for which making arrays would cost several times more than hashing."""
+    text, starts, found = [_EDGE, *map(ord, token), _EDGE], range(len(token)), []
+    for start in starts if len(starts) <= _STARTS else (*starts[: _STARTS // 2], *starts[-_STARTS // 2 :]):
+        hashed = 0
+        for length, letter in enumerate(text[start : start + _LENGTHS[-1]], 1):
+            hashed = (hashed ^ (hashed >> 29) ^ letter) * _MULTIPLIER & _LOW_64
+            if length in _LENGTHS:
+                found.append((hashed >> 32) * rows >> 32)
+    return found
+
+
 class Speller(NamedTuple):
     """Makes the vectors of tokens that have none of their own."""
 
@@ -47,6 +60,13 @@ class Speller(NamedTuple):
         spans = Spans.of([token.encode(errors="surrogatepass") for token in tokens])
         vectors = np.zeros((len(tokens), self.size), np.float32)
         for vector, pieces in zip(vectors, ngrams_of(spans, len(self.ngrams)), strict=True):
-            if len(rows := pieces[pieces >= 0]):
-                vector += self.ngrams[rows, : self.size].mean(axis=0)
+            vector += self._mean(pieces[pieces >= 0])
         return vectors
+
+    def one(self, token: str) -> Floats:
+        return self._mean(np.array(ngrams_of_one(token, len(self.ngrams)), np.int32))
+
+    def _mean(self, rows: Ids) -> Floats:
+        rows.sort()  # so that a token's vector is rounded alike, alone or among others
+        mean: Floats = self.ngrams.take(rows, axis=0).sum(axis=0)[: self.size] / max(len(rows), 1)
+        return mean

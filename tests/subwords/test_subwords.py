@@ -8,7 +8,7 @@ import pytest
 from streamw2v import StreamingNode2Vec, StreamingWord2Vec, load_vectors
 from streamw2v.batch import Spans
 from streamw2v.errors import ConfigError, UnknownTokenError
-from streamw2v.vectors.subwords import ngrams_of
+from streamw2v.vectors.subwords import ngrams_of, ngrams_of_one
 from tests.server.support import live, neighbours
 from tests.support import cli, topical
 
@@ -42,7 +42,7 @@ def test_tokens_share_rows_exactly_where_they_share_ngrams():
     tokens = ["".join(rng.choice(list("aя語😀"), size)) for size in rng.integers(0, 24, 60)]
     together = ngrams(*tokens)
     for token, rows in zip(tokens, together, strict=True):
-        assert [rows] == ngrams(token)
+        assert [rows] == ngrams(token) == [set(ngrams_of_one(token, 1 << 30))]
         for other, other_rows in zip(tokens, together, strict=True):
             assert len(rows & other_rows) == len(spelt_out(token) & spelt_out(other))
 
@@ -60,8 +60,14 @@ def test_unseen_words_lie_near_their_stems(model, unseen, stem):
     assert all(token.startswith(stem) for token, _ in model.wv.most_similar(unseen, topn=6))
 
 
+def test_a_token_has_one_vector_alone_and_among_others(model):
+    tokens = ["walkable", "Walks", "WALKABLE", "cookcookcook" * 3, "читатьь", "swim\ud800"]
+    assert np.array_equal([model.wv[token] for token in tokens], model.wv[tokens])
+
+
 @pytest.mark.parametrize("token", ["", "zq", "\ud800"])
 def test_a_token_with_no_learned_ngram_has_no_vector(model, token):
+    assert token not in model.wv
     with pytest.raises(UnknownTokenError):
         model.wv[token]
 
