@@ -1,5 +1,6 @@
 """Vectors as .npz files, exact or compact. NumPy reads both without pickle."""
 
+import logging
 import struct
 import zipfile
 import zlib
@@ -14,6 +15,12 @@ from numpy.typing import DTypeLike, NDArray
 from streamw2v.batch import Floats, Spans, offsets_of
 from streamw2v.errors import InputError
 from streamw2v.vectors.table import TINY, Counts, Rows, Table
+
+log = logging.getLogger(__name__)
+
+_STRING_CHARACTERS = 1 << 26  # of four bytes each: what `tokens` may take however short most of them are
+_PADDING = 8  # or else this many times the characters that they have
+_KEPT_CHARACTERS = 16
 
 
 class CompactTable(Table):
@@ -44,10 +51,21 @@ def write_npz(table: Table, file: IO[bytes]) -> None:
     with _archive(table, file) as archive:
         vectors = map(table.vectors, table.blocks())
         _add(archive, "vectors", np.float32, (len(table), table.vector_size), vectors)
-        # For convenience only: NumPy's strings are all as wide as the widest, and lose a final NUL.
-        keys = table.index_to_key
+        keys = _without_outliers(table.index_to_key)
         width = max(map(len, keys), default=1)
         _add(archive, "tokens", f"U{width}", (len(keys),), (keys[block] for block in table.blocks()))
+
+
+def _without_outliers(keys: list[str]) -> list[str]:
+    """NumPy's strings are all as wide as the widest, so one long token among a million would take gigabytes."""
+    lengths = np.fromiter(map(len, keys), np.int64, len(keys))
+    outliers = np.flatnonzero(lengths * len(keys) > max(_STRING_CHARACTERS, _PADDING * lengths.sum()))
+    if len(outliers):
+        log.warning("Shortened %d long tokens in `tokens`; `token_bytes` has them whole", len(outliers))
+        keys = keys.copy()
+        for row in outliers.tolist():
+            keys[row] = f"{keys[row][:_KEPT_CHARACTERS]}…{row}"
+    return keys
 
 
 def write_compact(table: Table, file: IO[bytes]) -> None:

@@ -77,6 +77,20 @@ def test_npz_and_parquet_keep_tokens_exact(make, tmp_path):
     }
 
 
+def test_a_few_long_tokens_do_not_widen_all_of_numpys_strings(make, tmp_path, caplog):
+    short = [f"w{i}" for i in range(70_000)]
+    tokens = ["x" * 1000, *short, "x" * 1001]
+    vectors = make(tokens, size=2)
+    vectors.export(tmp_path / "v.npz")
+    with np.load(tmp_path / "v.npz") as arrays:
+        assert arrays["tokens"].tolist() == ["x" * 16 + "…0", *short, "x" * 16 + "…70001"]
+        assert arrays["tokens"].itemsize < 100 and "Shortened 2" in caplog.text
+    assert load_vectors(tmp_path / "v.npz").index_to_key == vectors.index_to_key == tokens
+    make(tokens[:100], size=2).export(tmp_path / "few.npz")
+    with np.load(tmp_path / "few.npz") as arrays:
+        assert arrays["tokens"].tolist() == tokens[:100]
+
+
 def test_projector_files_line_up_and_hold_no_formula(make, tmp_path):
     vectors = make(AWKWARD)
     vectors.export(tmp_path / "v.tsv")
