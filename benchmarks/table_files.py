@@ -69,7 +69,8 @@ def snapshots(inputs):
     load, save = Baseline("gensim `load`", partial(Word2Vec.load, saved)), partial(model.save, folder, keep=2)
     opened = Baseline("gensim `load`, mapped", statement(keyed, KeyedVectors=KeyedVectors))
     yield Row("`from_gensim`", "library", inputs.model, load)
-    yield Row("`to_gensim`", "library", load_vectors(inputs.model_folder).to_gensim, opened)
+    read = Baseline("gensim `load`, vectors only", partial(KeyedVectors.load, inputs.keyed_file))
+    yield Row("`to_gensim`", "library", load_vectors(inputs.model_folder).to_gensim, read)
     yield Row("`save`", "library", save, Baseline("gensim, which does not sync", partial(peer.save, out)))
     yield Row("`load`", "library", partial(StreamingWord2Vec.load, inputs.model_folder), load)
     last = peer.wv.index_to_key[-1]
@@ -79,19 +80,20 @@ def snapshots(inputs):
     model.update(inputs.lists[:2000])
     save()
     old, new = sorted(folder.glob("snapshot-*"))
-    drift = statement(GENSIM_DRIFT, old=peer.wv, new=peer.wv, KeyedVectors=KeyedVectors)
-    ours = partial(measure_drift, load_vectors(old), load_vectors(new))
-    yield Row("`measure_drift`", "library", ours, Baseline("the same with gensim", drift))
+    cksum = partial(process, "cksum", *old.iterdir(), *new.iterdir())
+    cksum()  # snapshots are written past the page cache, so whoever reads first would pay for the disk
+    both = f"old, new = {keyed}, {keyed}{GENSIM_DRIFT}"
+    drift = Baseline("the same with gensim", statement(both, KeyedVectors=KeyedVectors))
+    call = "`load_vectors` twice, then `measure_drift`"
+    yield Row(call, "library", lambda: measure_drift(load_vectors(old), load_vectors(new)), drift)
     words = iter(peer.wv.index_to_key[100:])
     yield Row("`forget`", "library", lambda: model.forget([next(words)]), load)
 
     def command(name, *arguments):
         return partial(streamw2v, name, folder, *arguments)
 
-    drift = gensim_process("the same with gensim", f"old, new = {keyed}, {keyed}{GENSIM_DRIFT}")
-    yield Row("`drift`", "CLI", command("drift"), drift)
+    yield Row("`drift`", "CLI", command("drift"), gensim_process(drift.name, both))
     yield Row("`info`", "CLI", command("info"), gensim_process(opened.name, keyed))
-    cksum = partial(process, "cksum", *old.iterdir(), *new.iterdir())
     yield Row("`verify`", "CLI", command("verify"), Baseline("`cksum`", cksum))
     rewrite = gensim_process("gensim `load` and `save`", f"Word2Vec.load({saved!r}).save({out!r})")
     numbers = cycle(int(snapshot.name.removeprefix("snapshot-")) for snapshot in (old, new))

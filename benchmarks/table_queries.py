@@ -126,6 +126,7 @@ def index(inputs):
 def evaluation(inputs):
     """Random questions cost what real ones do. There are as many labels and links as a hundredth of the words."""
     ours, theirs, nodes = load_vectors(inputs.model_folder), inputs.gensim.wv, inputs.words // 100
+    assert ours.key_to_index == theirs.key_to_index  # which builds ours, as loading built gensim's
     labelled = theirs.index_to_key[:nodes]
     classes, links = theirs[labelled][:, :4].argmax(axis=1), some_tokens(theirs, nodes, 2)
     files = {

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamw2v.errors import InputError
-from streamw2v.vectors import Vectors, unit
+from streamw2v.vectors import Vectors
+from streamw2v.vectors.table import Rows, Table, unit
 
 AMONG = 10_000
 
@@ -39,19 +40,22 @@ def measure_drift(
             f"vectors of {old.vector_size} and {new.vector_size} numbers cannot be compared: "
             "name two snapshots of one model"
         )
-    before = old.key_to_index
-    shared = [token for token in new.index_to_key if token in before]
-    if not shared:
+    before, after = old.table, new.table
+    shared = np.flatnonzero(np.fromiter(map(before.key_to_index.__contains__, after.index_to_key), bool))
+    if not len(shared):
         raise InputError("the two have no token in common: name two snapshots of one model")
-    tokens = shared[:among]
-    cosines = np.vecdot(unit(old[tokens]), unit(new[tokens]))
-    order = [at for at in np.argsort(cosines, kind="stable")[:topn] if cosines[at] < 1 - 1e-5]
-    movers = [tokens[at] for at in order]
-    was, now = (vectors.most_similar_batch(movers, neighbours) for vectors in (old, new))
-    moved = [
-        Move(tokens[at], float(cosines[at]), [token for token, _ in a], [token for token, _ in b])
-        for at, a, b in zip(order, was, now, strict=True)
-    ]
-    return Drift(
-        len(new) - len(shared), len(old) - len(shared), len(tokens), float(np.median(cosines)), moved
-    )
+    rows = shared[:among]
+    old_rows = before.rows_of(after.tokens_at(rows))
+    cosines = np.vecdot(unit(before.vectors(old_rows)), unit(after.vectors(rows)))
+    order = np.argsort(cosines, kind="stable")[:topn]
+    order = order[cosines[order] < 1 - 1e-5]
+    movers = rows[order]
+    was, now = _neighbours(before, old_rows[order], neighbours), _neighbours(after, movers, neighbours)
+    moved = list(map(Move, after.tokens_at(movers), cosines[order].tolist(), was, now))
+    added, removed = len(after) - len(shared), len(before) - len(shared)
+    return Drift(added, removed, len(rows), float(np.median(cosines)), moved)
+
+
+def _neighbours(table: Table, rows: Rows, count: int) -> list[list[str]]:
+    found, _ = table.nearest(unit(table.vectors(rows)), max(count, 0) + 1)
+    return [table.tokens_at(near[near != row][:count]) for row, near in zip(rows, found, strict=True)]

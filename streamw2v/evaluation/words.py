@@ -4,6 +4,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -22,8 +23,8 @@ def evaluate_pairs(
 ) -> Score:
     """Spearman's correlation between ratings and cosines, over the pairs that are covered."""
     table = vectors.table
-    rows = _rows_by_spelling(table, restrict_vocab, case_insensitive)
-    folded = ((list(_folded((a, b), case_insensitive)), rating) for a, b, rating in pairs)
+    folded = [(list(_folded((a, b), case_insensitive)), rating) for a, b, rating in pairs]
+    rows = _rows_of({word for pair, _ in folded for word in pair}, table, restrict_vocab, case_insensitive)
     known = [(rows[a], rows[b], rating) for (a, b), rating in folded if a in rows and b in rows]
     ratings = [rating for *_, rating in known]
     ends = unit(table.vectors(np.array([pair[:2] for pair in known], np.int64).reshape(-1, 2)))
@@ -42,8 +43,8 @@ def evaluate_analogies(
 ) -> Score:
     """The share of covered (a, b, c, d[, section]) for which d is nearest to b - a + c, by 3CosAdd."""
     table = vectors.table
-    rows = _rows_by_spelling(table, restrict_vocab, case_insensitive)
-    folded = ([*_folded(row[:4], case_insensitive), row[4] if len(row) > 4 else ""] for row in analogies)
+    folded = [[*_folded(row[:4], case_insensitive), row[4] if len(row) > 4 else ""] for row in analogies]
+    rows = _rows_of({word for row in folded for word in row[:4]}, table, restrict_vocab, case_insensitive)
     known = [question for question in folded if all(word in rows for word in question[:4])]
     given = np.array([[rows[word] for word in question[:3]] for question in known], np.int64).reshape(-1, 3)
     a, b, c = unit(table.vectors(given.T))
@@ -63,7 +64,8 @@ def _folded(words: Iterable[str], ignore_case: bool) -> Iterator[str]:
     return map(partial(unicodedata.normalize, "NFC"), map(str.upper, words) if ignore_case else words)
 
 
-def _rows_by_spelling(table: Table, limit: int, ignore_case: bool) -> dict[str, int]:
-    """For each folded word, the row of the most frequent token."""
-    rows = np.arange(len(table))[:limit][::-1]
-    return dict(zip(_folded(table.tokens_at(rows), ignore_case), rows.tolist(), strict=True))
+def _rows_of(words: set[str], table: Table, limit: int, ignore_case: bool) -> dict[str, int]:
+    """For each of these folded words that has one, the row of the most frequent token."""
+    tokens = list(_folded(table.tokens.take(slice(limit)).strings(), ignore_case))
+    rows = list(compress(range(len(tokens)), map(words.__contains__, tokens)))
+    return {tokens[row]: row for row in reversed(rows)}
