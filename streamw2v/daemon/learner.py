@@ -132,9 +132,12 @@ class LocalLearner:
 
 
 def _decoders(model: StreamingModel) -> int:
-    """Clicks wait for their sessions to close, which leaves the other cores free to decode."""
+    """How many threads decode ahead."""
     workers = model.trainer.workers
-    return max(workers // _WORKERS_FOR_A_DECODER, 2 if model.kind == "sessions" and workers > 1 else 0)
+    if model.settings.input.tokenizer:  # it may be bound to one thread, and a stop would wait for all it owes
+        return 0
+    spare = 2 if model.kind == "sessions" and workers > 1 else 0  # little trains until sessions close
+    return max(workers // _WORKERS_FOR_A_DECODER, spare)
 
 
 def screen_for(source: SourceConfig, config: Config) -> Screen:

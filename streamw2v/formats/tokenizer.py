@@ -13,7 +13,7 @@ from streamw2v.errors import ConfigError
 from streamw2v.formats.texts import Texts
 from streamw2v.kernels.verdicts import GOOD, INVALID_UTF8, LISTED, TOKENIZER_FAILED, VERBATIM
 
-_TURN = RLock()  # batches are decoded on several threads, and MeCab, for one, is not made for that
+_TURN = RLock()  # queries are split on other threads, and MeCab, for one, is not made for that
 
 
 class Tokenizer:

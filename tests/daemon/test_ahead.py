@@ -1,3 +1,4 @@
+import threading
 import time
 from contextlib import closing
 from types import SimpleNamespace
@@ -69,3 +70,11 @@ def test_few_huge_batches_are_read_ahead():
             assert ahead.read(0).batch.positions == {"at": number}
             time.sleep(0.02)
             assert len(unread) >= 6 - number
+
+
+def test_a_tokenizer_of_the_users_stays_on_one_thread(tmp_path, monkeypatch):
+    threads = set()
+    monkeypatch.setattr("builtins.bound", lambda text: threads.add(threading.get_ident()) or [text], False)
+    paths = [write_lines(tmp_path / str(number), [["file", str(number)]]) for number in range(5)]
+    train(tmp_path / "model", *paths, "--workers=16", "--set=input.tokenizer=builtins:bound")
+    assert len(threads) == 1 and meta(tmp_path / "model")["records"] == 5
