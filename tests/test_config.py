@@ -53,6 +53,8 @@ def test_names_that_yaml_takes_for_other_things_stay_names(tmp_path):
         ("model: {window: true}", "model.window: should be"),
         ("model: {sample: .nan}", "model.sample: should be"),
         ("model: {windw: 3}", "model.windw: did you mean model.window"),
+        ("input: null", "input is a group of settings: .* input.format"),
+        ("source: {files: logs}", "source.files is a group of settings: .* source.files.paths"),
         ("workers: 3", "did you mean model.workers"),
         ("source: {files: {path: a}}", "did you mean source.files.paths"),
         ("source: {files: {follow: true}}", "source.files.paths"),

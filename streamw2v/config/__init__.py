@@ -138,6 +138,9 @@ def validate(schema: type[S], tree: Mapping[str, Any]) -> S:
         if problem["type"] == "extra_forbidden":
             raise ConfigError(_unknown(key, keys)) from None
         key = max((k for k in keys if f"{key}.".startswith(f"{k}.")), key=len, default=key)
+        if problem["type"] == "model_type":
+            inner = next(k for k in keys if k.startswith(f"{key}."))
+            raise ConfigError(f"{key} is a group of settings: set those in it, such as {inner}") from None
         reasons = [p["msg"] for p in error.errors() if ".".join(map(str, p["loc"])).startswith(key)]
         reason = ", or ".join(
             r.removeprefix("Value error, ").replace("Input should", "should") for r in reasons

@@ -12,7 +12,7 @@ from streamw2v.daemon.learner import Learner, LocalLearner
 from streamw2v.daemon.models import open_model
 from streamw2v.daemon.signals import Stop
 from streamw2v.daemon.snapshotter import Snapshotter
-from streamw2v.errors import DivergedError, SnapshotError, Streamw2vError
+from streamw2v.errors import ConfigError, DivergedError, SnapshotError, Streamw2vError
 from streamw2v.snapshots import Snapshot, Store, open_snapshot
 
 if TYPE_CHECKING:
@@ -38,7 +38,10 @@ class Loop:
     ) -> None:
         snapshot = store.resume()
         self.config = config
-        self.model = open_model(snapshot, config)
+        try:
+            self.model = open_model(snapshot, config)
+        except ConfigError as error:
+            raise ConfigError(f"{store.folder}: {error}" if snapshot else str(error)) from None
         self.model.split("")  # a tokenizer that is missing, or that only the snapshot names, stops the start
         self.dead_letters = DeadLetters(store.folder, self.model)
         self.dead_letters.rewind(self.model.rejected)
@@ -111,16 +114,11 @@ class Loop:
                         with suppress(Streamw2vError):
                             learner.finish()
                     if learner.intact:
-                        self._save(input_complete=False)
+                        self.snapshotter.save(input_complete=False)
                 except SnapshotError as error:  # the first error is the one to end on
                     log.error("%s", error)
                 raise
-            self._save(input_complete=learner.exhausted)
-
-    def _save(self, *, input_complete: bool) -> None:
-        """A run that got nowhere leaves no empty model behind, whose mistaken settings could not be changed."""
-        if input_complete or self.model.records or self.model.rejected:
-            self.snapshotter.save(input_complete=input_complete)
+            self.snapshotter.save(input_complete=learner.exhausted)
 
     def _start_followers(self, stack: ExitStack) -> None:
         """The feed and the mirror hear of the current snapshot too, in case a crash kept it from them."""

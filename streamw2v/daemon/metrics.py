@@ -35,7 +35,8 @@ class Metrics:
             return "stopping"
         if self._loop.learner is None:
             return "starting"
-        return self.health() if self._status().reachable else "the source cannot be reached"
+        status = self._status()
+        return status.obstacle or (self.health() if status.reachable else "the source cannot be reached")
 
     def lag(self) -> tuple[int, str] | None:
         lag = self._status().lag

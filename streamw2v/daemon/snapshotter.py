@@ -56,7 +56,7 @@ class Snapshotter:
         """Start a snapshot if one is due, there is something new, and the last one is written."""
         if self._writing and self._writing.done():
             self.wait()
-        if not (self._writing or self._room) and time.monotonic() >= self._due and self.unsaved:
+        if not (self._writing or self._room) and time.monotonic() >= self._due and self._worth_saving:
             self._due = time.monotonic() + self._every
             if self.failures:
                 gc.collect()  # a failed write's traceback holds its copy of the model
@@ -75,7 +75,8 @@ class Snapshotter:
         """
         self._room = None
         self.wait()
-        if self.unsaved or (input_complete and self._saved_settings != self._model.settings.stored()):
+        changed = self.unsaved or self._saved_settings != self._model.settings.stored()
+        if self._worth_saving or (input_complete and changed):
             self._snapshot(copy=np.ascontiguousarray).result()
 
     def wait(self) -> None:
@@ -92,6 +93,11 @@ class Snapshotter:
     @property
     def unsaved(self) -> bool:
         return self._model.version != self._saved_version
+
+    @property
+    def _worth_saving(self) -> bool:
+        """A run that got nowhere leaves no empty model behind, whose mistaken settings could not be changed."""
+        return self.unsaved and bool(self._model.records or self._model.rejected)
 
     def _snapshot(self, *, copy: Copier) -> Future[None]:
         """Finish the batch, copy, write, publish, and only then tell Kafka, the feed and the mirror."""

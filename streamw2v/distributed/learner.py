@@ -89,7 +89,7 @@ class ClusterLearner:
 
     def status(self) -> SourceStatus:
         status = self._intake.status()
-        return replace(status, reachable=False) if self._stalled else status
+        return replace(status, obstacle="a worker does not answer") if self._stalled else status
 
     def commit(self, positions: Positions) -> None:
         self._intake.commit(positions)

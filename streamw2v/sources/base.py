@@ -13,6 +13,7 @@ class SourceStatus:
     reachable: bool = True
     lag: dict[str, int] = field(default_factory=dict)  # unread messages by partition, or bytes by file
     progress: tuple[int, int] | None = None  # bytes read and bytes to read, if the input has a known end
+    obstacle: str | None = None  # what else keeps the records from being learned
 
 
 class Source(ABC):

@@ -121,7 +121,7 @@ def test_the_model_keeps_its_kind(tmp_path, kind, options, row):
     shown = command("info", tmp_path / "model").stdout
     assert re.findall(r"^  (graph|sessions):", shown, re.MULTILINE) == [kind]
     assert "day1: lines=10 offset=" in shown and not re.search(r"^[a-z_]+\d|: 0$", shown, re.MULTILINE)
-    with pytest.raises(ConfigError, match=kind):
+    with pytest.raises(ConfigError, match=f"{tmp_path}/model: .*{kind}"):
         train(tmp_path / "model", path, "--format=text")
 
 
@@ -268,3 +268,13 @@ for number in SIGINT, SIGTERM, SIGTERM, SIGINT:
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.stdout.split(), done.returncode) == (["True"] * 3, -signal.SIGINT)
+
+
+def test_a_timed_snapshot_saves_no_empty_model(tmp_path):
+    with daemon(tmp_path, "snapshot.every=10ms", "http.port=0") as running:
+        running.append(b"\n\n")  # moves the position
+        wait_until(lambda: running.metric("snapshot_unsaved"))
+        time.sleep(0.6)
+        assert not has_snapshot(running.model)
+        running.append(b"one two\n")
+        running.wait_for_log("Saved snapshot 1: 1 records")

@@ -137,7 +137,8 @@ def test_silent_workers_are_reported_then_given_up_on_and_nothing_is_lost(nodes,
             signal_all(signal.SIGSTOP)
             daemon.append(b"one two\n" * 100)
             daemon.wait_for_log("WARNING A worker has not answered")
-            assert daemon.get("/readyz").status_code == 503
+            ready = daemon.get("/readyz")
+            assert (ready.status_code, ready.text) == (503, "a worker does not answer\n")
             signal_all(signal.SIGCONT)
             wait_until(lambda: daemon.metric("records_total") == 100 and daemon.get("/readyz").is_success)
             signal_all(signal.SIGSTOP)
