@@ -65,7 +65,7 @@ class LiveBackend:
         self.split = model.split
         self._model = model
         self._vectors = _SievedVectors(model, auto_refresh=False)
-        self._in_use = False
+        self._in_use = self._searched = False
         self._version: int | None = None
         self._changed_at = self._copied_at = self._copy_seconds = 0.0
 
@@ -103,3 +103,6 @@ class LiveBackend:
         # The first copy also loads or compiles its kernels, which says nothing of the next one's cost.
         self._copy_seconds = time.thread_time() - started if self._copied_at else 0.0
         self._copied_at = now
+        if not self._searched and len(table := self._vectors.table) > 1:
+            self._searched = True  # or the first query would wait for its kernels to load or compile
+            self._vectors.similar_by_vector(table.vectors(slice(1))[0], topn=1)

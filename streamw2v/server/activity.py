@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from streamw2v.batch import Spans
 from streamw2v.errors import InputError
-from streamw2v.evaluation.drift import AMONG, measure_drift
+from streamw2v.evaluation.drift import AMONG, Move, measure_drift
 from streamw2v.vectors import Table, Vectors
 
 _POINTS = 3600
@@ -42,6 +42,7 @@ class Activity:
         self._digests = np.empty(0, np.uint64) if from_empty else None
         self._arrivals: dict[str, float] = {}
         self._marks: list[_Mark] = []  # the one compared with, the one that will take its place, the latest
+        self._measured: tuple[list[_Mark], list[Move]] = [], []  # the moves between some marks
         self._window = 5.0  # it grows, so that a young process has something to show
 
     def count(
@@ -79,11 +80,14 @@ class Activity:
     def moves(self, current: Vectors) -> dict[str, Any] | None:
         if not self._marks:
             return None
-        (since, old), _, (_, new) = self._marks
-        try:
-            moved = measure_drift(old, new, _MOVERS, neighbours=3).moved
-        except InputError:  # another model has taken the folder's place
-            return None
+        (since, old), _, (_, new) = marks = self._marks
+        measured, moved = self._measured
+        if measured is not marks:
+            try:
+                moved = measure_drift(old, new, _MOVERS, neighbours=3).moved
+            except InputError:  # another model has taken the folder's place
+                return None
+            self._measured = marks, moved
         tokens = [
             {
                 "token": move.token,

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,7 +12,7 @@ from threading import Thread
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
 
 from streamw2v.config import InputConfig, validate
-from streamw2v.errors import InputError, SnapshotError
+from streamw2v.errors import InputError, SnapshotError, Streamw2vError
 from streamw2v.server.activity import Activity
 from streamw2v.server.backend import Info
 from streamw2v.snapshots import PUBLISHED, Snapshot, has_snapshot, open_snapshot
@@ -126,6 +127,8 @@ class Replica:
                 if served.number != announced:
                     announced = served.number
                     log.info("Serving snapshot %d of %s", announced, self._source)
+                    with suppress(Streamw2vError):  # which a query would be told
+                        self.split("")  # or the first text would wait for kernels to load or compile
                 self._start_index(served)
             time.sleep(_TICK_SECONDS)
 
