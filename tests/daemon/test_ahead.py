@@ -1,6 +1,6 @@
-import threading
 import time
 from contextlib import closing
+from threading import get_ident
 from types import SimpleNamespace
 
 import pytest
@@ -74,7 +74,7 @@ def test_few_huge_batches_are_read_ahead():
 
 def test_a_tokenizer_of_the_users_stays_on_one_thread(tmp_path, monkeypatch):
     threads = set()
-    monkeypatch.setattr("builtins.bound", lambda text: threads.add(threading.get_ident()) or [text], False)
+    monkeypatch.setattr("builtins.bound", lambda text: threads.add(get_ident()) or [text], raising=False)
     paths = [write_lines(tmp_path / str(number), [["file", str(number)]]) for number in range(5)]
     train(tmp_path / "model", *paths, "--workers=16", "--set=input.tokenizer=builtins:bound")
     assert len(threads) == 1 and meta(tmp_path / "model")["records"] == 5
