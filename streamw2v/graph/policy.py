@@ -89,14 +89,14 @@ class UpdatePolicy:
 
     def refine(self) -> bool:
         """Do a moment's worth of the refinement that changes have earned."""
-        walks = min(self._owed, self._job_walks * self._model.trainer.workers, self._epoch_walks)
+        walks = min(self._owed, self._job_walks * self._model.trainer.width, self._epoch_walks)
         self._owed -= walks
         if walks:
             self._wander(walks)
         return walks > 0
 
     def epoch(self) -> Iterator[float]:
-        total, piece = self._epoch_walks, self._job_walks * self._model.trainer.workers
+        total, piece = self._epoch_walks, self._job_walks * self._model.trainer.width
         for done in range(0, total, piece):
             self._wander(min(piece, total - done))
             yield min(done + piece, total) / total
@@ -126,9 +126,9 @@ class UpdatePolicy:
         """Return once all walks are drawn. The graph can then change, while the last of them are trained on."""
         if len(middles) > _SMALLEST_JOB:
             count = max(
-                min(trainer.workers, len(middles) // _SMALLEST_JOB), -(-len(middles) // self._job_walks)
+                min(trainer.width, len(middles) // _SMALLEST_JOB), -(-len(middles) // self._job_walks)
             )
-            jobs, step = np.array_split(middles, count), _JOBS_AHEAD * trainer.workers
+            jobs, step = np.array_split(middles, count), _JOBS_AHEAD * trainer.width
             for first in range(0, count, step):
                 self._train_side_by_side(jobs[first : first + step], trainer)
         elif len(middles):

@@ -13,11 +13,12 @@ _CURVATURE = 2.0  # measured: at 0.1, sixteen workers diverge
 
 
 @helper
-def share_of(shared: Floats, copy: Floats, before: Floats, rule: Rule) -> np.float32:
-    """How much of the copy's change to add."""
+def share_of(shared: Floats, copy: Floats, before: Floats, rule: Rule) -> tuple[np.float32, np.float32]:
+    """How much of the copy's change to add, and how much of the others' change it has merely made again."""
     mine, theirs = abs(copy[ENERGY] - before[ENERGY]), abs(shared[ENERGY] - before[ENERGY])
     step = step_size(copy[ENERGY], rule) / np.float32(rule.wear)  # for each unit of energy
-    return np.float32(1 / (1 + crowding(mine, step) * theirs))
+    crowd = crowding(mine, step)
+    return np.float32(1 / (1 + crowd * theirs)), np.float32(crowd * min(mine, theirs))
 
 
 @helper

@@ -117,7 +117,7 @@ def _share_out_one(
 ) -> None:  # fmt: skip
     own, change, before = side.own[_slot(layout, side, listed, i)], rows[i], befores[i]
     first, end = listed.offsets[i], listed.offsets[i + 1]
-    share, step = share_of(own, change, before, rule), step_size(change[ENERGY], rule)
+    share, step = share_of(own, change, before, rule)[0], step_size(change[ENERGY], rule)
     energy = max(change[ENERGY] - before[ENERGY], 0)
     crowd = crowding(energy, step / np.float32(rule.wear))
     most = 1 / max(crowd * energy, 1 / _FASTEST)  # a row that has settled must not be overshot

@@ -54,7 +54,8 @@ def give_back(rows: Floats, owners: Ids, base: int, size: int, rule: Rule) -> No
     for place in range(PLACES):
         if owners[place] >= 0:
             shared, copy, before = rows[owners[place]], rows[base + place], rows[base + PLACES + place]
-            share = share_of(shared, copy, before, rule)
+            share, again = share_of(shared, copy, before, rule)
             for column in range(size):
-                shared[column] += share * (copy[column] - before[column])
+                mine, theirs = copy[column] - before[column], shared[column] - before[column]
+                shared[column] += share * (mine - again * theirs)
             merge_statistics(shared, copy, before)

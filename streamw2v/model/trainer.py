@@ -1,5 +1,6 @@
 """Runs the SGNS kernel over sequences, on a pool of threads."""
 
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from streamw2v.model.senses import SenseModel
 
 _SMALLEST_JOB = 1 << 12  # tokens; fewer are not worth a hand-over
+_TOKENS_FOR_A_WORKER = 1 << 18
 _LOSS_SAMPLES = 256
 _WORST_LOSS = 8  # for each score in a pair's loss; an untrained model has 0.7. Fewer samples get more slack
 
@@ -44,12 +46,22 @@ class Trainer:
         self._vocabulary, self._noise, self._weights = vocabulary, noise, weights
         self._pool = ThreadPoolExecutor(max(self.workers - 1, 1), "trainer")
         self._jobs: dict[Future[None], Callable[[], None]] = {}
+        self._done: Counter[str] = Counter()  # shared with `slowed` copies, as the jobs are
 
     @property
     def rule(self) -> sgns.Rule:
         config = self._config
         steps = config.alpha * self._pace, config.min_alpha * self._pace
         return sgns.Rule(config.window, config.negative, *steps, self._weights.bias, self._wear)
+
+    @property
+    def width(self) -> int:
+        """How many jobs may run at once. It starts at two and rises with the tokens trained.
+
+        Jobs that run at once merge their hottest rows into nearly a mean, so in a young model, where all rows
+        have far to go, sixteen would learn little more than one.
+        """
+        return min(self.workers, 2 + self._done["tokens"] // _TOKENS_FOR_A_WORKER)
 
     def slowed(self, pace: float, wear: float = 1.0) -> Self:
         """A trainer on the same threads whose steps are `pace` times these. `wear` is as in `sgns.Rule`."""
@@ -66,7 +78,7 @@ class Trainer:
         if len(ids) < 2 * _SMALLEST_JOB:
             self.run(sequences, threshold, seed, position=position)
             return
-        idle = self.workers - sum(not future.done() for future in self._jobs)
+        idle = self.width - sum(not future.done() for future in self._jobs)
         jobs = max(min(idle, len(ids) // _SMALLEST_JOB), -(-len(ids) // self._weights.largest_job))
         cuts = np.arange(jobs + 1) * len(ids) // jobs
         starts = offsets[offsets.searchsorted(cuts, "right") - 1]
@@ -92,7 +104,7 @@ class Trainer:
             job()
             return
         self._jobs[self._pool.submit(job)] = job
-        self._work_down_to(3 * self.workers)
+        self._work_down_to(3 * self.workers if self.width == self.workers else self.width - 1)
 
     def run(
         self, sequences: Sequences, threshold: float, seed: int, noise: Ids | None = None, position: int = -1
@@ -111,6 +123,7 @@ class Trainer:
             sgns.learn(layout, inputs, outputs, places, offsets, noise, rule, seed, position)
             if self.senses:
                 self.senses.learn(ids, rows, offsets, rule, seed)
+        self._done["tokens"] += len(ids)
 
     def measure(self, sequences: Sequences, seed: int, noise: Ids | None = None) -> None:
         """Score a sample of some sequences before they are learned."""
