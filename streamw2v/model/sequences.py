@@ -19,6 +19,7 @@ from streamw2v.model.weights import Weights
 # Rehearsal takes small steps and hardly ages the rows, so that news always counts for more.
 _REHEARSAL_PACE, _REHEARSAL_WEAR = 0.4, 0.05
 _IDLE_REPLAYS = 5  # rehearsals of each token, at most, under `replay: auto`
+_MOST_FOLDED = 16  # tokens of a batch for each slot: a third of the usual half-life
 _PIECE = 1 << 16  # tokens that a worker rehearses at a time
 
 
@@ -69,9 +70,7 @@ class SequenceModel(StreamingModel):
         if not tokens.size:
             return
         position, seed, used = self.tokens, self.next_seed(), self.vocabulary.used
-        listed, times, places = fold or folded(tokens)
-        sequences = Sequences(np.empty_like(places), offsets)
-        unfold(self.count(listed, times), places, sequences.ids)
+        sequences = Sequences(self._slots_of(tokens, fold), offsets)
         self.trainer.expect_rows(self.vocabulary.used - used)
         for part in self._reviewed:
             if part.seats.due(self.tokens):
@@ -81,6 +80,15 @@ class SequenceModel(StreamingModel):
         self.trainer.measure(sequences, seed)
         self.trainer.train(sequences, self.counts.threshold, seed, position)
         self.retain(sequences, position)
+
+    def _slots_of(self, tokens: Spans, fold: Folded | None) -> Ids:
+        """Count a batch. Folded, a token's sightings all come at its first, and can fade before the batch ends."""
+        if tokens.size > _MOST_FOLDED * self.vocabulary.capacity:
+            return self.count(tokens, np.ones(tokens.size, np.int64))
+        listed, times, places = fold or folded(tokens)
+        ids = np.empty_like(places)
+        unfold(self.count(listed, times), places, ids)
+        return ids
 
     def retain(self, sequences: Sequences, position: int) -> None:
         """Keep counted sequences for further epochs and for rehearsal."""

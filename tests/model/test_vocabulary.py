@@ -65,6 +65,15 @@ def test_folding_loses_no_token_and_lists_few_twice(size):
     assert tokens.size <= len(set(batch)) + 5 + size // 20
 
 
+@pytest.mark.parametrize("odd", ["", "é", "a\0b"])
+def test_many_spans_decode_like_a_few(odd):
+    strings = [odd, *map(str, range(2000)), odd]
+    spans = Spans.of([string.encode() for string in strings])
+    assert spans.strings() == strings
+    for some in (slice(5, None), slice(None, None, -1), slice(3)):
+        assert spans.take(some).strings() == strings[some]
+
+
 def test_a_word_that_comes_once_a_batch_is_published_after_the_fifth():
     model = small(min_count=5)
     for batch in range(1, 7):
@@ -95,6 +104,14 @@ def test_a_full_table_stays_nearly_full_and_holds_the_heavy_hitters(half_life):
         assert 480 <= len(model.vocabulary) <= 500
     truth, held = Counter(token for record in records for token in record), counts(model)
     assert all(0.9 * count <= held[token] <= count for token, count in truth.most_common(40))
+
+
+def test_heavy_hitters_outlast_a_batch_of_many_half_lives():
+    records = zipf_records(300_000, 50_000)
+    model = small(max_vocab_size=300)
+    model.update(records)
+    truth, held = Counter(token for record in records for token in record), counts(model)
+    assert all(held.get(token, 0) >= 0.9 * count for token, count in truth.most_common(25))
 
 
 def test_tokens_seen_once_are_evicted_and_leave_the_noise_table():
