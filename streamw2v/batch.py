@@ -53,6 +53,10 @@ class Spans(NamedTuple):
 
     def strings(self) -> list[str]:
         """Decode all of them as UTF-8."""
+        if self.size > 1000 and np.array_equal(self.starts[1:], self.ends[:-1]):  # three times as fast
+            joined = np.insert(self.data[self.starts[0] : self.ends[-1]], self.starts[1:] - self.starts[0], 0)
+            if len(strings := str(joined.data, "utf-8").split("\0")) == self.size:
+                return strings
         data = self.data.data
         bounds = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
         return [str(data[start:end], "utf-8") for start, end in bounds]

@@ -201,5 +201,5 @@ def _train(
         add_to(layout, change, times * error, outputs[u(targets[k])])
         energy += times * error * error
     vector[ENERGY] += energy
-    step = min(step_size(vector[ENERGY], rule), _FURTHEST / math.sqrt(dot(layout, change, change)))
+    step = min(float(step_size(vector[ENERGY], rule)), _FURTHEST / math.sqrt(dot(layout, change, change)))
     add_to(layout, vector, step, change)
