@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from streamw2v.model.senses import SenseModel
 
 _SMALLEST_JOB = 1 << 12  # tokens; fewer are not worth a hand-over
-_TOKENS_FOR_A_WORKER = 1 << 18
+_ROWS_FOR_A_WORKER, _TOKENS_FOR_A_WORKER = 1 << 11, 1 << 18
 _LOSS_SAMPLES = 256
 _WORST_LOSS = 8  # for each score in a pair's loss; an untrained model has 0.7. Fewer samples get more slack
 
@@ -56,12 +56,17 @@ class Trainer:
 
     @property
     def width(self) -> int:
-        """How many jobs may run at once. It starts at two and rises with the tokens trained.
+        """How many jobs may run at once: two, and more as the model gains rows and training.
 
-        Jobs that run at once merge their hottest rows into nearly a mean, so in a young model, where all rows
-        have far to go, sixteen would learn little more than one.
+        Jobs that run at once merge their hottest rows into nearly a mean. In a small or young model, where
+        all rows are hot or have far to go, sixteen would learn little more than one.
         """
-        return min(self.workers, 2 + self._done["tokens"] // _TOKENS_FOR_A_WORKER)
+        config = self._config
+        rows = len(self._vocabulary) or self._vocabulary.capacity  # a Ray worker's rows have no tokens
+        if config.subwords or config.own_rows:
+            rows = min(rows, config.shared_rows)
+        earned = min(rows // _ROWS_FOR_A_WORKER, self._done["tokens"] // _TOKENS_FOR_A_WORKER)
+        return min(self.workers, 2 + earned)
 
     def slowed(self, pace: float, wear: float = 1.0) -> Self:
         """A trainer on the same threads whose steps are `pace` times these. `wear` is as in `sgns.Rule`."""

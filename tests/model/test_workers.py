@@ -28,7 +28,8 @@ def test_sixteen_copies_of_a_row_merge_as_if_trained_in_turn(energy, moved):
     np.testing.assert_allclose(model.weights.inputs[0, :16] - before, moved, rtol=0.02)
 
 
-def test_a_young_model_trains_on_two_workers_and_an_older_one_on_more(monkeypatch):
+@pytest.mark.parametrize(("words", "widens"), [(20, False), (2000, True)])
+def test_only_a_large_and_trained_model_runs_more_than_two_jobs_at_once(monkeypatch, words, widens):
     learn, running, most = sgns.learn, set(), []
 
     def slowly(*arguments):
@@ -39,9 +40,9 @@ def test_a_young_model_trains_on_two_workers_and_an_older_one_on_more(monkeypatc
         running.remove(threading.get_ident())
 
     monkeypatch.setattr(sgns, "learn", slowly)
-    model, records = StreamingWord2Vec(vector_size=16, sample=0, workers=16), topical(20_000)
+    model, records = StreamingWord2Vec(vector_size=16, sample=0, workers=16), topical(20_000, words=words)
     model.update(records)
     assert max(most) <= 2
-    for _ in range(5):
+    for _ in range(4):
         model.update(records)
-    assert max(most) > 2
+    assert (max(most) > 2) == widens
