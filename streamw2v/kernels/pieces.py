@@ -79,11 +79,16 @@ def _compose_one(layout: Layout, side: Side, listed: Listed, i: int, rows: Float
     clear(layout, row)
     for statistic in range(-STATISTICS, 0):
         row[statistic] = own[statistic]
-    if own.size > STATISTICS:
-        add_to(layout, row, 1.0, own)
+    _add_composed(layout, side, listed, i, row, 1.0)
+
+
+@helper
+def _add_composed(layout: Layout, side: Side, listed: Listed, i: int, row: Floats, factor: float) -> None:
+    if side.own.shape[1] > STATISTICS:
+        add_to(layout, row, factor, side.own[u(listed.slots[i])])
     first, end = listed.offsets[i], listed.offsets[i + 1]
     for at in range(first, end):
-        add_to(layout, row, 1 / (end - first), side.table[_piece(layout, side, listed, at)])
+        add_to(layout, row, factor / (end - first), side.table[_piece(layout, side, listed, at)])
 
 
 @kernel
@@ -117,12 +122,14 @@ def _share_out_one(
 ) -> None:  # fmt: skip
     own, change, before = side.own[_slot(layout, side, listed, i)], rows[i], befores[i]
     first, end = listed.offsets[i], listed.offsets[i + 1]
-    share, step = share_of(own, change, before, rule)[0], step_size(change[ENERGY], rule)
+    (share, again), step = share_of(own, change, before, rule), step_size(change[ENERGY], rule)
     energy = max(change[ENERGY] - before[ENERGY], 0)
     crowd = crowding(energy, step / np.float32(rule.wear))
     most = 1 / max(crowd * energy, 1 / _FASTEST)  # a row that has settled must not be overshot
     merge_statistics(own, change, before)
-    add_to(layout, change, -1.0, before)
+    add_to(layout, change, again - 1, before)
+    if again:
+        _add_composed(layout, side, listed, i, change, -np.float64(again))
     for at in range(first, end):
         row = side.table[_piece(layout, side, listed, at)]
         piece_step = max(rule.alpha / math.sqrt(row[ENERGY] + _PIECE_ENERGY), rule.min_alpha)
