@@ -22,6 +22,7 @@ import numpy as np
 
 from benchmarks.common import Client, daemon, report, seconds
 from streamw2v.batch import Spans
+from streamw2v.config import ModelConfig
 from streamw2v.snapshots import has_snapshot, open_snapshot
 
 # Python announces each of these file operations to an audit hook just before it happens.
@@ -172,7 +173,7 @@ def measure_daemon(folder, words, vector_size):
 
 def memory_formula(words, vector_size):
     """As docs/operations.md has it, for a daemon with HTTP and five tokens of replay history a word."""
-    return 400 * 10**6 + words * (30 * vector_size + 500) + 8 * 5 * words
+    return (400 + 30 * ModelConfig().threads) * 10**6 + words * (30 * vector_size + 500) + 8 * 5 * words
 
 
 def main():
