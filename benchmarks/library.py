@@ -15,6 +15,7 @@ from streamw2v import StreamingWord2Vec
 from streamw2v.batch import Spans
 from streamw2v.config import FilesConfig, SourceConfig
 from streamw2v.daemon.ahead import ReadAhead
+from streamw2v.daemon.learner import decoders_for
 from streamw2v.sources import open_source
 
 
@@ -65,7 +66,7 @@ def serial(corpus):
             source.read = timed(source.read, spent, "reading")
             model.learn = timed(model.learn, spent, "learning")
             model.trainer._work_down_to = timed(model.trainer._work_down_to, spent, "helping")
-            started, ahead = time.process_time(), ReadAhead(source, model.decode, workers)
+            started, ahead = time.process_time(), ReadAhead(source, model.decode, decoders_for(model))
             while not ahead.exhausted:
                 if decoded := ahead.read(1):
                     model.learn(decoded)

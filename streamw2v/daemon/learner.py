@@ -58,7 +58,7 @@ class LocalLearner:
         self._dead_letters = dead_letters
         self._screen = screen_for(source, config)
         self._source = open_source(source, model.settings.input, model.positions)
-        self._batches = ReadAhead(self._source, model.decode, _decoders(model))
+        self._batches = ReadAhead(self._source, model.decode, decoders_for(model))
         self._last_batch = time.monotonic()
         self._may_have_spare_work = True
 
@@ -131,7 +131,7 @@ class LocalLearner:
         return not self.exhausted and has_backlog(self._source.status(), self._last_batch)
 
 
-def _decoders(model: StreamingModel) -> int:
+def decoders_for(model: StreamingModel) -> int:
     """How many threads decode ahead."""
     workers = model.trainer.workers
     if model.settings.input.tokenizer:  # it may be bound to one thread, and a stop would wait for all it owes

@@ -7,7 +7,7 @@ from streamw2v.batch import Ids
 from streamw2v.kernels import noise as kernels
 from streamw2v.model.parts import State, reserve
 
-_FIRST_DENSITY = 1.0  # entries for a unit of mass, until the table is full
+_FIRST_DENSITY = 2.0  # entries for a unit of mass, until the table is full
 _REBUILT_ENTRIES = 32  # for each slot, as far as the table allows
 _TOLERANCE = 0.02
 
