@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
+import pydantic.v1  # noqa: F401 (or Ray and the HTTP thread may import it at once, and one of them fail)
+
 from streamw2v.config import Config, Settings, SourceConfig
 from streamw2v.daemon.learner import Learner
 from streamw2v.daemon.loop import Loop
