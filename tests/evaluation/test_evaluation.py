@@ -168,7 +168,8 @@ def test_drift_finds_the_token_that_changed_meaning_while_the_rest_stay(tmp_path
     before = load_vectors(tmp_path)
     assert ev.measure_drift(before, model.wv).moved == []
     model.update(topical(2000, seed=1))
-    assert np.vecdot(unit(before.vectors), unit(model.wv[before.index_to_key])).min() > 0.95
+    least, next_least = np.sort(np.vecdot(unit(before.vectors), unit(model.wv[before.index_to_key])))[:2]
+    assert least > 0.85 and next_least > 0.95  # with one seed in six, one of the 200 words slips below 0.95
 
     renamed = {"t1w0": "fresh", "t2w0": "t1w0"}
     model.update([[renamed.get(word, word) for word in record] for record in topical(10_000, seed=2)])
