@@ -93,24 +93,20 @@ def queries(inputs):
 def live(inputs):
     """A model that is in use: small updates, and queries between them."""
     model, peer = inputs.model(), Word2Vec.load(inputs.gensim_file)
-    model.wv.most_similar(peer.wv.index_to_key[0])  # the last row has what a first search costs
+    model.wv.refresh()  # the last rows have what comes first after an update
     for code in LOOKUPS:
         yield compared(model.wv, peer.wv, code, interface="library, `model.wv`")
     stream = [token for record in inputs.lists[:2000] for token in record]
     for size in (10, 1000):
         ours, theirs = (cycle([stream[at : at + size]] for at in range(0, 20 * size, size)) for _ in range(2))
-        names = {"model": model, "peer": peer, "ours": ours, "theirs": theirs, "a": stream[0]}
+        names = {"model": model, "peer": peer, "ours": ours, "theirs": theirs, "a": peer.wv.index_to_key[0]}
         update, train = "model.update(next(ours))", "peer.train(next(theirs), total_examples=1, epochs=1)"
         baseline = Baseline("gensim `train`, no new words", statement(train, **names))
         yield Row(f"`update` of {size:,} tokens", "library", statement(update, **names), baseline)
-    search = "wv.most_similar(wv.index_to_key[0])"
-    ours, theirs = statement(f"{update}; {search}", wv=model.wv, **names), f"{train}; {search}"
-    yield Row(
-        "The same, then `most_similar`",
-        "library",
-        ours,
-        Baseline("gensim", statement(theirs, wv=peer.wv, **names)),
-    )
+    for query in ("wv.most_similar(a)", "wv.index_to_key[7]"):
+        ours = statement(f"{update}; {query}", wv=model.wv, **names)
+        baseline = Baseline("gensim", statement(f"{train}; {query}", wv=peer.wv, **names))
+        yield Row(f"The same, then `{query}`", "library", ours, baseline)
 
 
 def index(inputs):
